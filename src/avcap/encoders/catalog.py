@@ -13,6 +13,8 @@ BUILT_IN = {
     "vgg16": "avcap.encoders.timm_image:Vgg16",
     "c3d": "avcap.encoders.c3d:C3d",
     "xclip": "avcap.encoders.xclip:XClip",
+    "siglip2": "avcap.encoders.siglip2:Siglip2",
+    "whisper": "avcap.encoders.whisper:Whisper",
     "mfcc": "avcap.encoders.mfcc:Mfcc",
     "soundnet": "avcap.encoders.soundnet:SoundNet",
     "boaw": "avcap.encoders.boaw:BagOfAudioWords",
