@@ -121,4 +121,11 @@ def test_a_cut_index_is_rebuilt(table, tmp_path):
 
 def test_works_without_a_writable_cache(table, capsys):
     assert_whole(paraphrases.open_index(table, table / "not a folder/index.npy"))
-    assert "XDG_CACHE_HOME" in capsys.readouterr().err
+    assert "AVCAP_CACHE" in capsys.readouterr().err
+
+
+def test_the_index_goes_where_downloads_go(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("AVCAP_CACHE", str(tmp_path / "mine"))
+    monkeypatch.setattr(paraphrases, "installed_file", lambda _: table)
+    assert_whole(paraphrases.load_paraphrases.__wrapped__())
+    assert len(list(tmp_path.glob("mine/meteor-*.npy"))) == 1

@@ -1,7 +1,6 @@
 """One file from a path or a URL: fetched once, resumed, and checked before it gets its name."""
 
 import hashlib
-import os
 import time
 from itertools import count
 from pathlib import Path
@@ -9,8 +8,8 @@ from urllib.parse import urlsplit
 
 import requests
 from filelock import FileLock
-from platformdirs import user_cache_path
 
+from avcap.cache import cache_folder
 from avcap.datasets.locations import is_url
 from avcap.download.failures import Failure, TryLater, classify
 from avcap.download.names import file_name
@@ -19,10 +18,6 @@ from avcap.settings.dataset import DownloadSettings
 
 CHUNK_BYTES = 1 << 16
 _BRIEF_WAITS = DownloadSettings(retries=3, backoff_seconds=0.5)  # someone may be waiting at the terminal
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("AVCAP_CACHE") or user_cache_path("avcap"))
 
 
 def fetch_file(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from platformdirs import user_cache_path
 
+from avcap.cache import cache_folder
 from avcap.formats.atomic import atomic_path
 from avcap.metrics.keys import line_keys
 from avcap.metrics.meteor.resources import installed_file
@@ -30,7 +30,7 @@ class Paraphrases(NamedTuple):
 @cache
 def load_paraphrases() -> Paraphrases:
     table = installed_file("meteor/data/paraphrase-en.gz")
-    path = user_cache_path("avcap") / f"meteor-paraphrases-{table.stat().st_size}-v{_INDEX_VERSION}.npy"
+    path = cache_folder() / f"meteor-paraphrases-{table.stat().st_size}-v{_INDEX_VERSION}.npy"
     return open_index(table, path)
 
 
@@ -41,7 +41,7 @@ def open_index(table: Path, path: Path) -> Paraphrases:
         try:
             index = _build_once(table, path)
         except OSError as error:
-            print(f"avcap: cannot keep METEOR's index ({error}). Point XDG_CACHE_HOME elsewhere.", file=sys.stderr)
+            print(f"avcap: cannot keep METEOR's index ({error}). Point AVCAP_CACHE elsewhere.", file=sys.stderr)
             index = _build(table)
     index.flags.writeable = False
     return Paraphrases(*np.split(index[1:], index[0] * np.arange(1, 4)))
