@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 import yaml
-from projects import BIN, call
+from projects import BIN, call, write_rows
 
 import avcap
 from avcap.plan.experiment import Plan
@@ -56,6 +56,21 @@ def test_the_demo_needs_each_sense_and_has_silent_clips():
     training = [dataset.captions[clip.id][0] for clip in dataset.clips if clip.split == "train"]
     assert len(set(training)) == len(training) == 4 * 3 * 3 * 4
     assert sum("silence" in caption for caption in training) == len(training) // 4
+
+
+def test_clips_that_are_left_out_keep_their_place_in_the_shards(tmp_path):
+    rows = [("a", "train", "dog"), ("b", "val", "dog"), ("c", "test", "dog"), ("d", "test", "cat"), ("e", "val", "dog")]
+    write_rows(tmp_path / "clips.csv", [("path", "id", "split", "tags"), *(("x.mp4", *row) for row in rows)])
+    with (tmp_path / "clips.csv").open("a") as table:
+        table.write("x.mp4,uncaptioned,test,dog\n")
+    write_rows(tmp_path / "captions.csv", [("id", "caption"), *((row[0], "a dog") for row in rows)])
+    dataset = {"clips": tmp_path / "clips.csv", "captions": tmp_path / "captions.csv"}
+    whole, part = (
+        Plan({"systems": "mfcc", "dataset": dataset | more}, "unused").data
+        for more in ({}, {"leave_out": ["e"], "tag_filter": True})
+    )
+    assert [clip.id for clip in part.dataset.clips] == ["a", "b", "c"]
+    assert part.shards == whole.shards
 
 
 def test_the_conda_environment_lists_every_dependency():

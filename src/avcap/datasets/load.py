@@ -18,6 +18,11 @@ from avcap.settings.dataset import DatasetSettings, SplitLists
 
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
+    return load_with_all_clips(settings)[0]
+
+
+def load_with_all_clips(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
+    """The data set, and the clips that it would have without `leave_out` and `tag_filter`."""
     was_collecting = gc.isenabled()
     gc.disable()  # it would spend its time searching a million new objects that hold no cycles
     try:
@@ -27,7 +32,7 @@ def load_dataset(settings: DatasetSettings) -> Dataset:
             gc.enable()
 
 
-def _load(settings: DatasetSettings) -> Dataset:
+def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
     if not settings.captions:
         raise UserError("dataset.captions is not set. It names the file with the clips' captions.")
     id_map = read_id_map(open_document(settings.id_map)) if settings.id_map else {}
@@ -39,25 +44,26 @@ def _load(settings: DatasetSettings) -> Dataset:
     captions: dict[str, list[str]] = {}
     for name, texts in found.captions.items():
         captions.setdefault(names.resolve(name), []).extend(texts)
-    left_out = _unmatched(candidates, captions, settings)
+    unmatched = _unmatched(candidates, captions, settings)
     unwanted = names.read(settings.leave_out)
     if unwanted and candidates.keys().isdisjoint(unwanted):
         raise UserError(f"dataset.leave_out names none of the clips: {some(unwanted)}.")
-    left_out |= {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
+    left_out = unmatched | {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
     if settings.tag_filter:
         left_out = _filter_by_tags(candidates, captions) | left_out
 
     splits = _choose_splits(settings, candidates, names, captions.keys(), id_map)
-    clips = []
+    all_clips = []
     for clip_id, candidate in candidates.items():
         if clip_id not in splits:
             left_out.setdefault(clip_id, "in no split")
-        if clip_id not in left_out:
-            group = candidate.entry.group or candidate.entry.url or None
-            clips.append(Clip(clip_id, candidate.video, candidate.audio, splits[clip_id], group, candidate.entry.tags))
+        elif clip_id not in unmatched:
+            group, tags = candidate.entry.group or candidate.entry.url or None, candidate.entry.tags
+            all_clips.append(Clip(clip_id, candidate.video, candidate.audio, splits[clip_id], group, tags))
+    clips = [clip for clip in all_clips if clip.id not in left_out]
     left_out |= {clip_id: "in a split, but no clip has this id" for clip_id in splits if clip_id not in candidates}
     _check_no_split_is_empty(clips, splits, left_out)
-    return Dataset(clips, {clip.id: captions[clip.id] for clip in clips}, left_out)
+    return Dataset(clips, {clip.id: captions[clip.id] for clip in clips}, left_out), all_clips
 
 
 class _Names:

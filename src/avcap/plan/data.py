@@ -6,9 +6,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from avcap.datasets.clip import Clip, Dataset, Source
+from avcap.datasets.clip import Clip, Source
 from avcap.datasets.demo import demo_dataset
-from avcap.datasets.load import load_dataset
+from avcap.datasets.load import load_with_all_clips
 from avcap.datasets.locations import is_url
 from avcap.media.identity import identity
 from avcap.plan.keys import as_key, digest
@@ -46,11 +46,9 @@ class Download(NamedTuple):
 class DataPlan:
     def __init__(self, name: str, settings: DatasetSettings, demo_folder: Path | None = None) -> None:
         self.name, self.settings, self.demo_folder = name, settings, demo_folder
-        self.dataset: Dataset = demo_dataset(demo_folder) if demo_folder else load_dataset(settings)
-        # Media and features are shared, so they do not depend on what one experiment leaves out.
-        self.clips: list[Clip] = self.dataset.clips
-        if not demo_folder and (settings.leave_out or settings.tag_filter):
-            self.clips = load_dataset(settings.model_copy(update={"leave_out": (), "tag_filter": False})).clips
+        demo = demo_dataset(demo_folder) if demo_folder else None
+        # Media and features are shared, so they cover the clips that one experiment leaves out too.
+        self.dataset, self.clips = (demo, demo.clips) if demo else load_with_all_clips(settings)
         names = shard_names(len(self.clips))
         self.shards: dict[str, list[Clip]] = {shard: [] for shard in names}
         for clip in sorted(self.clips, key=lambda clip: clip.id):
