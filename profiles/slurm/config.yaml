@@ -17,6 +17,7 @@ set-threads:
   features_shard: 8
   train_system: 4
   generate_system: 4
+  zero_shot_system: 8
   mbr_system: 4
   scores: 1
 
@@ -33,6 +34,9 @@ set-resources:
   generate_system:
     mem_mb: 6000 * attempt
     runtime: 60 * attempt
+  zero_shot_system:
+    mem_mb: 8000 * attempt
+    runtime: 240 * attempt
   mbr_system:
     mem_mb: 4000 * attempt
     runtime: 60 * attempt

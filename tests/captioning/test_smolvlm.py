@@ -9,7 +9,8 @@ from transformers import AutoProcessor
 
 import avcap
 from avcap.captioning.catalog import DEFAULT
-from avcap.captioning.smolvlm import REQUEST, SmolVlmFrames
+from avcap.captioning.smolvlm import REQUEST
+from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.captioning.smolvlm_network import plain_attention
 from avcap.media.writer import write_video
 from avcap.settings.hardware import Hardware

@@ -9,8 +9,7 @@ EXPERIMENT = f"results/{plan.data.name}/{settings.experiment}"
 SELECTION = f"{DATA}/{settings.experiment}/selection.json"
 TABLE = f"{EXPERIMENT}/table.md"
 SPLITS = ("val", "test")
-NETWORKS = [name for name, encoder in plan.encoders.items() if encoder.is_network]
-WEIGHTS = [f"results/{plan.data.name}/logs/weights/{name}.checked" for name in NETWORKS]
+WEIGHTS = [f"results/{plan.data.name}/logs/weights/{name}.checked" for name in plan.networks]
 # These stop a run early, by their priority. As inputs of later jobs they would rerun every shard, and ancient() is no
 # cure: when an ancient file is remade, Snakemake overlooks changed params in all the jobs that follow it.
 CHECKS = [*WEIGHTS, *(f"results/{name}/status.csv" for name in plan.datasets)]
@@ -24,7 +23,9 @@ def one_of(names):
 wildcard_constraints:
     dataset=one_of(plan.datasets),
     features=one_of(plan.encoders),
+    network=one_of(plan.networks),
     trained=one_of(plan.trained),
+    zero_shot=one_of(plan.zero_shot),
     late=one_of(plan.late),
     shard=r"\d+of\d+",
     rate=r"\d+",
@@ -76,9 +77,12 @@ def surveyed_media(wildcards):
     return f"results/{wildcards.dataset}/{folder}/{wildcards.shard}.h5"
 
 
-def system_inputs(wildcards):
-    data = plan.training_data(wildcards.trained, wildcards.get("stage", "models"))
-    names = [plan.feature_name(encoder) for encoder in plan.trained[wildcards.trained].encoders.values()]
+def trained_inputs(wildcards):
+    return system_inputs(wildcards.trained, plan.training_data(wildcards.trained, wildcards.get("stage", "models")))
+
+
+def system_inputs(system, data=plan.data):
+    names = [plan.feature_name(encoder) for encoder in plan.systems[system].encoders.values()]
     return {
         "selection": SELECTION.format(dataset=data.name),
         "features": [shard for name in names for shard in shards(data, f"features/{name}")],
@@ -105,16 +109,21 @@ def nbest_files(system):
     return [f"{EXPERIMENT}/nbest/{system}/{split}.jsonl" for split in SPLITS]
 
 
+def caption_files(system, decoding):
+    return [f"{EXPERIMENT}/captions/{system}/{decoding}.{split}.jsonl" for split in SPLITS]
+
+
 def decodings():
     """(system, decoding, split, files) for each set of captions that is scored."""
     found = []
-    for name in plan.systems:
+    for name, system in plan.systems.items():
         for split in settings.report.splits:
             if name in plan.outside:
-                found.append((name, "outside", split, list(plan.outside[name].files)))
+                found.append((name, "outside", split, list(system.files)))
                 continue
-            for decoding in [f"mbr-{utility}" for utility in settings.mbr.utilities] if name in plan.late else ["beam"]:
-                found.append((name, decoding, split, [f"{EXPERIMENT}/captions/{name}/{decoding}.{split}.jsonl"]))
+            by_mbr = [f"mbr-{utility}" for utility in settings.mbr.utilities]
+            for decoding in by_mbr if name in plan.late else [system.decoding]:
+                found.append((name, decoding, split, [caption_files(name, decoding)[SPLITS.index(split)]]))
     return found
 
 

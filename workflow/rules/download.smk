@@ -4,15 +4,15 @@
 rule weights:
     """Comes first, so that a missing file stops the run before the long jobs."""
     output:
-        touch(f"{DATA}/logs/weights/{{features}}.checked"),
+        touch(f"{DATA}/logs/weights/{{network}}.checked"),
     log:
-        f"{DATA}/logs/weights/{{features}}.log",
+        f"{DATA}/logs/weights/{{network}}.log",
     priority: 100
     localrule: True
     conda:
         "../../envs/avcap.yaml"
     params:
-        key=lambda w: plan.encoder_key(w.features),
+        key=lambda w: plan.encoder_key(w.network),
     script:
         "../scripts/weights.py"
 

@@ -34,9 +34,10 @@ def stage_logs():
         return [log for data in datasets for log in of(rule, dataset=data.name, shard=list(data.shards), **wildcards)]
 
     audio, features = set(of_shards(rules.audio_shard, plan.datasets.values(), rate=16000, channel="mix")), {}
-    for stage, name in trainings().values():
-        data = [plan.training_data(name, stage)]
-        for modality, encoder in plan.trained[name].encoders.items():
+    for name, system in plan.systems.items():
+        data = [plan.training_data(name, "pretrained")] if ("pretrained", name) in trainings().values() else []
+        data.append(plan.data)
+        for modality, encoder in system.encoders.items():
             for log in of_shards(rules.features_shard, data, features=plan.feature_name(encoder)):
                 features.setdefault(log, modality)
             if encoder.sense == "audio":
@@ -51,7 +52,7 @@ def stage_logs():
         "audio": {"": sorted(audio)},
         "features": {name: [log for log in features if features[log] == name] for name in features.values()},
         "train": {title: of(rules.train_system, stage=s, trained=n) for title, (s, n) in trainings().items()},
-        "generate": {name: of(rules.generate_system, trained=name) for name in plan.trained},
+        "generate": {name: [f"{EXPERIMENT}/logs/generate/{name}.log"] for name in plan.generating},
         "mbr": {name: of(rules.mbr_system, late=name, utility=settings.mbr.utilities) for name in plan.late},
         "score": {"": of(rules.scores)},
     }

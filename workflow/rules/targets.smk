@@ -34,7 +34,7 @@ rule train:
 rule generate:
     input:
         CHECKS,
-        [nbest_files(name) for name in plan.trained],
+        [nbest_files(name) for name in plan.generating],
 
 
 rule mbr:

@@ -1,6 +1,6 @@
 rule train_system:
     input:
-        unpack(system_inputs),
+        unpack(trained_inputs),
         pretrained=pretrained_model,
     output:
         model=model_files("{trained}", "{stage}"),

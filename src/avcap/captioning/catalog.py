@@ -6,11 +6,12 @@ from typing import Any
 
 from avcap.captioning.model import Model
 from avcap.captioning.smolvlm import SmolVlm
+from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS
 from avcap.captioning.trained import Trained
 from avcap.errors import UserError, some
 from avcap.models.system import DESCRIPTION
 
-DEFAULT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+DEFAULT = DEFAULT_WEIGHTS
 HUB_FAMILY = "HuggingFaceTB/SmolVLM"  # any other name is more likely a mistyped folder
 
 

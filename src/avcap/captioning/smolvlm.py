@@ -1,67 +1,19 @@
-"""SmolVLM, a pretrained captioner from the hub. Its vision tower is an encoder like any other."""
+"""SmolVLM, a pretrained captioner from the hub."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from PIL import Image
-from pydantic import PositiveInt
-from torch import Tensor
 
 from avcap.captioning.model import Describe, Model
-from avcap.encoders.base import VisualEncoder, VisualNetwork
-from avcap.encoders.hub import hub_folder
-from avcap.errors import UserError
+from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.formats.outputs import Hypothesis
 from avcap.models.batch import ClipFeatures
 from avcap.runtime import Runtime
 
-if TYPE_CHECKING:
-    from avcap.captioning.smolvlm_network import Network
-
+# The workflow sees a change to these two only if the version of SmolVlmFrames is raised.
 REQUEST = "Describe this video in one short sentence."
 MAX_TOKENS = 40
-FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
-
-
-class SmolVlmFrames(VisualEncoder):
-    """For each of a few frames, the embeddings that stand for it in the prompt, end to end."""
-
-    weights: str
-    stride: PositiveInt = 1
-    max_vectors: PositiveInt | None = 4
-
-    def fetch(self) -> None:
-        self._folder()
-
-    def _folder(self) -> Path:
-        folder = hub_folder(self.weights, *FILES)
-        try:
-            if json.loads((folder / "config.json").read_bytes())["model_type"] == "smolvlm":
-                return folder
-        except (ValueError, LookupError, TypeError):
-            pass
-        raise UserError(f"{self.weights} is neither a trained system nor a SmolVLM2 model.")
-
-    def network(self, runtime: Runtime) -> Network:
-        from avcap.captioning.smolvlm_network import load_network
-
-        return load_network(self._folder(), runtime)
-
-    def load(self, runtime: Runtime) -> VisualNetwork:
-        network = self.network(runtime)
-
-        def resize(frame: Tensor) -> Tensor:
-            image = Image.fromarray(frame.permute(1, 2, 0).numpy())
-            square = image.resize((network.side, network.side), Image.Resampling.LANCZOS)
-            return torch.from_numpy(np.array(square)).permute(2, 0, 1)
-
-        return VisualNetwork(network.width, resize, lambda windows: network.see(windows[:, 0]).flatten(1))
 
 
 class SmolVlm(Model):

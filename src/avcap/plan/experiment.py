@@ -3,19 +3,20 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.keys import as_key, digest
-from avcap.plan.systems import Late, Outside, PlannedSystem, Trained, plan_systems
+from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Trained, ZeroShot, plan_systems
 from avcap.project import with_public_dataset
 from avcap.settings.base import validated
 from avcap.settings.captioner import Reading
 from avcap.settings.experiment import ExperimentSettings
 
 MAX_CPU_THREADS = 8  # one job gains little from more
+Kind = TypeVar("Kind", bound=PlannedSystem)
 
 
 class Plan:
@@ -26,11 +27,12 @@ class Plan:
         self.waiting = [name for name in declared if name not in self.systems]
         if not self.systems:
             raise UserError("Every system is pre-trained, but no data is named under `pretraining`.")
-        self.trained = {name: system for name, system in self.systems.items() if isinstance(system, Trained)}
-        self.late = {name: system for name, system in self.systems.items() if isinstance(system, Late)}
-        self.outside = {name: system for name, system in self.systems.items() if isinstance(system, Outside)}
-        encoders = [encoder for system in self.trained.values() for encoder in system.encoders.values()]
-        self.encoders = {self.feature_name(encoder): encoder for encoder in encoders}
+        self.generating, self.trained, self.zero_shot = self._of(Generating), self._of(Trained), self._of(ZeroShot)
+        self.late, self.outside = self._of(Late), self._of(Outside)
+        stored = [encoder for system in self.systems.values() for encoder in system.encoders.values()]
+        self.encoders = {self.feature_name(encoder): encoder for encoder in stored}
+        used = [*stored, *(network for system in self.systems.values() for network in system.networks)]
+        self.networks = {self.feature_name(encoder): encoder for encoder in used if encoder.is_network}
 
         name = dataset_name(settings.dataset)
         is_demo = name == "demo" and not (settings.dataset.clips or settings.dataset.captions or settings.dataset.media)
@@ -44,6 +46,9 @@ class Plan:
         if len(self.datasets) <= len(self.pretraining):
             raise UserError("Two data sets have the same name. Give each one under `pretraining` a `name` of its own.")
 
+    def _of(self, kind: type[Kind]) -> dict[str, Kind]:
+        return {name: system for name, system in self.systems.items() if isinstance(system, kind)}
+
     def _lacks_data(self, system: PlannedSystem) -> bool:
         if isinstance(system, Late):
             return any(map(self._lacks_data, system.members))
@@ -55,9 +60,12 @@ class Plan:
         return f"{readable}-{digest(encoder.feature_settings(self.settings.precision), 8)}"
 
     def encoder_key(self, features: str) -> str:
-        encoder, precision = self.encoders[features], self.settings.precision
+        encoder, precision = (self.encoders | self.networks)[features], self.settings.precision
         on_hardware = {"precision": precision, "weights": encoder.weights_identity()} if encoder.is_network else {}
         return as_key(features=encoder.feature_settings(precision), **on_hardware)
+
+    def zero_shot_network(self, system: str) -> str:
+        return self.feature_name(self.zero_shot[system].networks[0])
 
     @property
     def feature_jobs(self) -> int:

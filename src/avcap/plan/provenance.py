@@ -18,14 +18,15 @@ RECORDS = Path(".snakemake/avcap/sources")
 IRRELEVANT = ("cli.py", "commands/", "errors.py", "plan/", "progress.py", "project.py", "settings/", "stages/job.py")
 
 
-def record_sources(rule: str, outputs: Sequence[str]) -> None:
-    """Note the modules that this job has imported."""
+def record_sources(rule: str, outputs: Sequence[str], kept: Path | None = None) -> None:
+    """Note the modules that this job has imported. `kept` is a folder whose contents a rerun would reuse."""
     files = [
         getattr(module, "__file__", None) for name, module in list(sys.modules.items()) if name.startswith("avcap.")
     ]
     names = [Path(file).relative_to(PACKAGE).as_posix() for file in files if file]
     sources = {name: _checksum(name) for name in sorted(names) if not name.startswith(IRRELEVANT)}
     record = {"rule": rule, "result": outputs[0], "avcap": version("avcap"), "sources": sources}
+    record |= {"kept": str(kept)} if kept else {}
     write_text(RECORDS / f"{digest(outputs[0])}.json", json.dumps(record))
 
 
@@ -42,6 +43,7 @@ def outdated_results(datasets: Collection[str]) -> Iterator[str]:
             sources |= edited
             # A store's folder also holds the finished clips that a rerun would reuse.
             results.add(str(result.parent if result.suffix == ".h5" else result))
+            results.update([record["kept"]] if "kept" in record else [])
     for rule, (sources, results) in sorted(found.items()):
         cure = f"To redo its results, run again after: rm -r {shlex.join(sorted(results))}"
         yield f"{', '.join(sorted(sources))} changed after {rule} ran. {cure}"

@@ -1,122 +1,172 @@
-"""The systems of an experiment, with their names, encoders and settings worked out."""
+"""The systems of an experiment, with their names, encoders and settings worked out.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+A kind of system is an entry in the settings, a class and a line of `KINDS` here, and a rule. If its class is
+`Generating`, then features, weights, late integration, scores and the report follow from its fields.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
+from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS, SmolVlmFrames
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.catalog import make_encoder
 from avcap.errors import UserError, did_you_mean
 from avcap.settings.base import Settings, validated
 from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
-from avcap.settings.experiment import ExperimentSettings, LateEntry, OutsideEntry, TrainedEntry
+from avcap.settings.experiment import (
+    CAPTIONERS,
+    ExperimentSettings,
+    LateEntry,
+    OutsideEntry,
+    TrainedEntry,
+    ZeroShotEntry,
+)
 
 S = TypeVar("S", bound=Settings)
+AnyEncoder = VisualEncoder | AudioEncoder
+Group = Literal["unimodal", "early", "zero-shot", "outside", "late", "early+late"]  # in the table's order
 
 
-@dataclass(frozen=True)
-class Trained:
+@dataclass(frozen=True, kw_only=True)
+class PlannedSystem:
     name: str
-    encoders: dict[str, VisualEncoder | AudioEncoder]
+    group: Group
+    encoders: Mapping[str, AnyEncoder] = field(default_factory=dict)  # whose stored features it reads
+    networks: Sequence[AnyEncoder] = ()  # that it runs itself, so that only their weights are needed
+    note: str = ""  # for the table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generating(PlannedSystem):
+    """One whose own rule writes n-best lists, and their best captions under the name of `decoding`."""
+
+    decoding: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained(Generating):
     model: ModelSettings
     training: TrainingSettings
     search: SearchSettings
     pretrain: str | None
 
-    @property
-    def group(self) -> str:
-        return "unimodal" if len(self.encoders) == 1 else "early"
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroShot(Generating):
+    """A pretrained captioner, used as it is. It is its one network."""
 
 
-@dataclass(frozen=True)
-class Outside:
-    name: str
+@dataclass(frozen=True, kw_only=True)
+class Outside(PlannedSystem):
     files: tuple[str, ...]
-    group: str = "outside"
 
 
-@dataclass(frozen=True)
-class Late:
-    name: str
-    members: tuple[Trained | Outside, ...]
+@dataclass(frozen=True, kw_only=True)
+class Late(PlannedSystem):
+    members: tuple[PlannedSystem, ...]
     weights: tuple[float, ...]
 
-    @property
-    def group(self) -> str:
-        return "early+late" if any(member.group == "early" for member in self.members) else "late"
 
+@dataclass(frozen=True)
+class Context:
+    """What an entry may refer to."""
 
-PlannedSystem = Trained | Outside | Late
+    settings: ExperimentSettings
+    declared: Mapping[str, AnyEncoder]
+    systems: dict[str, PlannedSystem]  # so far
+
+    def encoders(self, names: Sequence[str], where: str) -> dict[str, AnyEncoder]:
+        if len(set(names)) < len(names):
+            raise UserError(f"{where} names an encoder twice.")
+        for name in set(names).intersection(CAPTIONERS).difference(self.declared):
+            raise UserError(f"{where}: {name} is a whole system, not an encoder. Merge it with others by `late`.")
+        return {name: self.declared.get(name) or make_encoder(name, {}) for name in names}
 
 
 def plan_systems(settings: ExperimentSettings) -> dict[str, PlannedSystem]:
-    entries = [(f"systems.{place}", _entry(raw, f"systems.{place}")) for place, raw in enumerate(settings.systems)]
-    encoders = {name: make_encoder(name, own, f"encoders.{name}") for name, own in settings.encoders.items()}
-    systems: dict[str, PlannedSystem] = {}
-    for where, entry in sorted(entries, key=lambda pair: isinstance(pair[1], LateEntry)):
-        system: PlannedSystem
-        if isinstance(entry, LateEntry):
-            system = _late(entry, systems, where)
-        elif isinstance(entry, OutsideEntry):
-            system = _outside(entry, where)
-        else:
-            system = _trained(entry, encoders, settings, where)
-        if system.name.casefold() in map(str.casefold, systems):  # some file systems ignore case
+    entries = {f"systems.{at}": _in_full(raw, settings, f"systems.{at}") for at, raw in enumerate(settings.systems)}
+    declared = {name: make_encoder(name, own, f"encoders.{name}") for name, own in settings.encoders.items()}
+    context = Context(settings, declared, {})
+    for where, raw in sorted(entries.items(), key=lambda pair: "late" in pair[1]):
+        kind, plan = KINDS[next((key for key in KINDS if key in raw), "encoders")]
+        system = plan(validated(kind, raw, where), context, where)
+        if system.name.casefold() in map(str.casefold, context.systems):  # some file systems ignore case
             raise UserError(f"Two systems are called {system.name!r}. Give one of them a `name`.")
-        systems[system.name] = system
-    return systems
+        context.systems[system.name] = system
+    return context.systems
 
 
-def _entry(raw: Any, where: str) -> TrainedEntry | LateEntry | OutsideEntry:
+def _in_full(raw: Any, settings: ExperimentSettings, where: str) -> Mapping[str, Any]:
     if isinstance(raw, str):
-        raw = {"encoders": [name.strip() for name in raw.split("+")]}
+        is_captioner = raw in CAPTIONERS and raw not in settings.encoders
+        return {"captioner": raw} if is_captioner else {"encoders": [name.strip() for name in raw.split("+")]}
     if not isinstance(raw, Mapping):
         raise UserError(f"{where} cannot be {raw!r}. Write a system as vgg16+mfcc, or as {{late: [vgg16, mfcc]}}.")
-    if "late" in raw:
-        return validated(LateEntry, raw, where)
-    return validated(OutsideEntry, raw, where) if "nbest" in raw else validated(TrainedEntry, raw, where)
+    return raw
 
 
-def _trained(
-    entry: TrainedEntry, declared: Mapping[str, VisualEncoder | AudioEncoder], settings: ExperimentSettings, where: str
-) -> Trained:
+def _trained(entry: TrainedEntry, context: Context, where: str) -> Trained:
     def amended(shared: S, section: str) -> S:
         return validated(type(shared), shared.model_dump() | getattr(entry, section), f"{where}.{section}")
 
-    if len(set(entry.encoders)) < len(entry.encoders):
-        raise UserError(f"{where} names an encoder twice.")
+    settings = context.settings
     if entry.pretrain is not None and entry.pretrain not in settings.pretraining:
         hint = did_you_mean(entry.pretrain, settings.pretraining)
         raise UserError(f"{where}: there is no data set {entry.pretrain!r} under `pretraining`.{hint}")
     return Trained(
-        entry.name or "+".join(entry.encoders) + ("-pretrained" if entry.pretrain else ""),
-        {name: declared.get(name) or make_encoder(name, {}) for name in entry.encoders},
-        amended(settings.model, "model"),
-        amended(settings.training, "training"),
-        amended(settings.search, "search"),
-        entry.pretrain,
+        name=entry.name or "+".join(entry.encoders) + ("-pretrained" if entry.pretrain else ""),
+        group="unimodal" if len(entry.encoders) == 1 else "early",
+        encoders=context.encoders(entry.encoders, where),
+        decoding="beam",
+        model=amended(settings.model, "model"),
+        training=amended(settings.training, "training"),
+        search=amended(settings.search, "search"),
+        pretrain=entry.pretrain,
     )
 
 
-def _outside(entry: OutsideEntry, where: str) -> Outside:
+def _zero_shot(entry: ZeroShotEntry, context: Context, where: str) -> ZeroShot:
+    name, weights = entry.name or entry.captioner, entry.weights or DEFAULT_WEIGHTS
+    return ZeroShot(
+        name=name,
+        group="zero-shot",
+        networks=[SmolVlmFrames(model=f"{SmolVlmFrames.__module__}:{SmolVlmFrames.__name__}", weights=weights)],
+        note=f"`{name}` is `{weights}`, with no training here. It sees four frames and hears nothing.",
+        decoding="greedy",
+    )
+
+
+def _outside(entry: OutsideEntry, context: Context, where: str) -> Outside:
     files = (entry.nbest,) if isinstance(entry.nbest, str) else entry.nbest
     for file in files:
         if not Path(file).is_file():
             raise UserError(f"{where}: there is no file {file}.")
-    return Outside(entry.name, files)
+    return Outside(name=entry.name, group="outside", files=files)
 
 
-def _late(entry: LateEntry, systems: Mapping[str, PlannedSystem], where: str) -> Late:
-    choices = {name: system for name, system in systems.items() if not isinstance(system, Late)}
+def _late(entry: LateEntry, context: Context, where: str) -> Late:
+    choices = {name: system for name, system in context.systems.items() if not isinstance(system, Late)}
     for name in entry.late:
         if name not in choices:
             raise UserError(f"{where} merges {name!r}, which is not one of the `systems`.{did_you_mean(name, choices)}")
     weights = entry.weights or (1.0,) * len(entry.late)
     if len(weights) != len(entry.late):
         raise UserError(f"{where} has {len(entry.late)} systems but {len(weights)} weights.")
-    return Late(entry.name or late_name(entry.late), tuple(choices[name] for name in entry.late), weights)
+    members = tuple(choices[name] for name in entry.late)
+    group: Group = "early+late" if any(member.group == "early" for member in members) else "late"
+    return Late(name=entry.name or late_name(entry.late), group=group, members=members, weights=weights)
 
 
 def late_name(members: Iterable[str]) -> str:
     return "-".join(["late", *members])
+
+
+# By the key that marks an entry. The first that it has decides.
+KINDS: dict[str, tuple[type[Settings], Callable[[Any, Context, str], PlannedSystem]]] = {
+    "late": (LateEntry, _late),
+    "nbest": (OutsideEntry, _outside),
+    "captioner": (ZeroShotEntry, _zero_shot),
+    "encoders": (TrainedEntry, _trained),
+}

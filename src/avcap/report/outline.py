@@ -1,13 +1,12 @@
 """What the table and the page must know of an experiment, besides its scores."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import get_args
 
 from avcap.plan.experiment import Plan
-from avcap.plan.systems import Late, PlannedSystem, Trained, late_name
+from avcap.plan.systems import Group, Late, PlannedSystem, Trained, late_name
 from avcap.settings.base import Settings
 from avcap.settings.experiment import Published
-
-GROUPS = ("unimodal", "early", "outside", "late", "early+late")
 
 
 class Row(Settings):
@@ -22,6 +21,7 @@ class Outline(Settings):
     is_demo: bool
     split: str
     rows: tuple[Row, ...]
+    notes: tuple[str, ...]  # on single systems
     waiting: tuple[str, ...]  # systems whose pre-training data is not named
     published: Published | None
     senses: dict[str, str]  # of each encoder name
@@ -29,12 +29,13 @@ class Outline(Settings):
 
 
 def outline(plan: Plan) -> Outline:
-    systems = sorted(plan.systems.values(), key=lambda system: GROUPS.index(system.group))
+    systems = sorted(plan.systems.values(), key=lambda system: get_args(Group).index(system.group))
     return Outline(
         title=f"{plan.data.name} / {plan.settings.experiment}",
         is_demo=plan.data.demo_folder is not None,
         split=plan.settings.report.shown,
         rows=tuple(Row(system=s.name, group=s.group, label=_label(s), encoders=_encoders(s)) for s in systems),
+        notes=tuple(system.note for system in systems if system.note),
         waiting=tuple(plan.waiting),
         published=plan.settings.published,
         senses={name: encoder.sense for system in plan.trained.values() for name, encoder in system.encoders.items()},
@@ -51,7 +52,7 @@ def _label(system: PlannedSystem) -> str:
 def _encoders(system: PlannedSystem) -> dict[str, str]:
     if isinstance(system, Late):
         return {name: model for member in system.members for name, model in _encoders(member).items()}
-    return {name: encoder.model for name, encoder in system.encoders.items()} if isinstance(system, Trained) else {}
+    return {name: encoder.model for name, encoder in system.encoders.items()}
 
 
 def _sound_pairs(systems: Sequence[PlannedSystem]) -> Iterator[tuple[str, str]]:
@@ -64,7 +65,7 @@ def _sound_pairs(systems: Sequence[PlannedSystem]) -> Iterator[tuple[str, str]]:
 def _hears(system: PlannedSystem) -> bool:
     if isinstance(system, Late):
         return any(map(_hears, system.members))
-    return isinstance(system, Trained) and any(encoder.sense == "audio" for encoder in system.encoders.values())
+    return any(encoder.sense == "audio" for encoder in system.encoders.values())
 
 
 def _sight(system: PlannedSystem) -> Hashable:

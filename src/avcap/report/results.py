@@ -77,6 +77,7 @@ class Results:
         if late := next((own for own in self._scores.values() if len(own) > 1), None):
             sources = ", ".join(f"{title} from {_decoding_for(metric, late)}" for metric, title in METRICS.items())
             yield f"As in the paper, a late row joins several decodings: {sources}."
+        yield from outline.notes
         if published := outline.published:
             yield f"Published figures are from {published.source}. They compare with ours only on the same clips."
         for name, model in {k: v for row in outline.rows for k, v in self._swapped(row).items()}.items():

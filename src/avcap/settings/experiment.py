@@ -1,12 +1,12 @@
 """The settings of a whole experiment, as config files give them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from avcap.settings.base import Name, Settings
 from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
-from avcap.settings.dataset import DatasetSettings, DownloadSettings
+from avcap.settings.dataset import DatasetSettings, DownloadSettings, Location
 from avcap.settings.hardware import Device, Precision
 from avcap.settings.scoring import MbrSettings, Metric, ScoreSettings
 
@@ -16,6 +16,8 @@ def _as_list(value: Any) -> Any:
 
 
 Listed = BeforeValidator(_as_list)  # so that `a, b` and `a` may stand for lists
+Captioner = Literal["smolvlm2"]
+CAPTIONERS = get_args(Captioner)
 
 
 class TrainedEntry(Settings):
@@ -27,6 +29,14 @@ class TrainedEntry(Settings):
     model: dict[str, Any] = Field(default_factory=dict)  # these three amend the experiment's own
     training: dict[str, Any] = Field(default_factory=dict)
     search: dict[str, Any] = Field(default_factory=dict)
+
+
+class ZeroShotEntry(Settings):
+    """A pretrained captioner, used as it is."""
+
+    captioner: Captioner
+    name: Name | None = None
+    weights: Location | None = None  # a hub name or a folder; by default, those of `avcap caption`
 
 
 class LateEntry(Settings):

@@ -32,7 +32,8 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
             with redirect_stdout(log), redirect_stderr(log):
                 yield json.loads(snakemake.params.key)
             print(f"Finished in {time.monotonic() - started:.1f} s", file=log)
-            record_sources(snakemake.rule, list(snakemake.output))
+            kept = snakemake.params.get("kept")
+            record_sources(snakemake.rule, list(snakemake.output), kept and kept.value)
         except (UserError, OSError) as error:
             print(f"avcap: {error}", file=sys.stderr)  # first, since a full disk fails the log too
             traceback.print_exc(file=log)
