@@ -28,8 +28,8 @@ captions_by_clip = st.lists(
 def batched_logprobs(model, clips, captions):
     rows = [torch.tensor([SOS, *words, EOS]) for own in captions for words in own]
     owners = torch.tensor([clip for clip, own in enumerate(captions) for _ in own])
-    logits, targets = model(model.collate(clips), Captions(pad_sequence(rows, batch_first=True), owners))
-    return logits.log_softmax(1)[torch.arange(len(targets)), targets].tolist()
+    hidden, targets = model(model.collate(clips), Captions(pad_sequence(rows, batch_first=True), owners))
+    return model.output(hidden).log_softmax(1)[torch.arange(len(targets)), targets].tolist()
 
 
 @given(layers, captions_by_clip, st.sampled_from(["attention", "naive"]), st.booleans(), st.integers(0, 999))

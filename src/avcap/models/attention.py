@@ -8,7 +8,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from avcap.models.captioner import Captioner, Memory, State
+from avcap.models.additive import additive_score
+from avcap.models.captioner import Captioner, Memory
+from avcap.models.linear import Linear
+from avcap.models.lstm import State
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -17,17 +20,17 @@ class AttentionCaptioner(Captioner):
     def __init__(self, inputs: Sequence[tuple[int, Reading]], words: int, settings: ModelSettings) -> None:
         super().__init__(inputs, words, settings)
         cells, attention = settings.cells, settings.attention
-        self.W_A = nn.ModuleList(nn.Linear(cells, attention, bias=False) for _ in self.widths)
-        self.V_A = nn.ModuleList(nn.Linear(width, attention) for width in self.widths)
-        self.w_A = nn.ModuleList(nn.Linear(attention, 1, bias=False) for _ in self.widths)
-        self.W_c = nn.ModuleList(nn.Linear(width, cells) for width in self.widths)
+        self.W_A = nn.ModuleList(Linear(cells, attention, bias=False) for _ in self.widths)
+        self.V_A = nn.ModuleList(Linear(width, attention) for width in self.widths)
+        self.w_A = nn.ModuleList(Linear(attention, 1, bias=False) for _ in self.widths)
+        self.W_c = nn.ModuleList(Linear(width, cells) for width in self.widths)
         self.weighs_modalities = settings.fusion == "attention" and len(inputs) > 1
         if self.weighs_modalities:
-            self.W_B = nn.Linear(cells, attention, bias=False)
-            self.V_B = nn.ModuleList(nn.Linear(width, attention) for width in self.widths)
-            self.w_B = nn.Linear(attention, 1, bias=False)
-        self.W_s = nn.Linear(cells, cells)
-        self.W_0 = nn.Linear(sum(self.widths), cells)
+            self.W_B = Linear(cells, attention, bias=False)
+            self.V_B = nn.ModuleList(Linear(width, attention) for width in self.widths)
+            self.w_B = Linear(attention, 1, bias=False)
+        self.W_s = Linear(cells, cells)
+        self.W_0 = Linear(sum(self.widths), cells)
 
     def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
         memory: Memory = []
@@ -42,17 +45,19 @@ class AttentionCaptioner(Captioner):
         """alpha, (clips, queries, time) for each modality, and beta, (clips, queries, modalities)."""
         alpha = []
         for W_A, w_A, (is_padding, keys_A, *_) in zip(self.W_A, self.w_A, memory, strict=True):
-            e = w_A((W_A(s)[:, :, None] + keys_A[:, None]).tanh_()).squeeze(-1)
+            if is_padding.shape[1] == 1:
+                alpha.append(s.new_ones(*s.shape[:2], 1))
+                continue
+            e = additive_score(w_A.weight, W_A(s)[:, :, None], keys_A[:, None])
             alpha.append(e.masked_fill(is_padding[:, None], -torch.inf).softmax(-1))
         if not self.weighs_modalities:
             return alpha, s.new_ones(*s.shape[:2], len(memory))
         query = self.W_B(s)
-        v = [self.w_B(torch.tanh(query + a @ keys_B)) for a, (*_, keys_B) in zip(alpha, memory, strict=True)]
-        return alpha, torch.cat(v, -1).softmax(-1)
+        v = [additive_score(self.w_B.weight, query, a @ keys_B) for a, (*_, keys_B) in zip(alpha, memory, strict=True)]
+        return alpha, torch.stack(v, -1).softmax(-1)
 
     def consult(self, states: Tensor, memory: Memory) -> Tensor:
         alpha, beta = self.attend(states, memory)
-        g = self.W_s(states)
-        for k, (_, _, d, *_) in enumerate(memory):
-            g = g + (beta[..., k, None] * alpha[k]) @ d
+        shares = torch.cat([beta[..., k, None] * own for k, own in enumerate(alpha)], -1)
+        g = torch.baddbmm(self.W_s(states), shares, torch.cat([d for _, _, d, *_ in memory], 1))
         return torch.tanh(g) if self.settings.hidden_layer else g

@@ -42,5 +42,5 @@ def collate(clips: Sequence[ClipFeatures], widths: Sequence[int], device: torch.
         values = np.zeros((len(clips), max(1, *lengths), width), np.float32)
         for row, array, length in zip(values, arrays, lengths, strict=True):
             row[:length] = array
-        batch.append(Sequences(torch.from_numpy(values).to(device), torch.tensor(lengths, device=device)))
+        batch.append(Sequences(*(torch.as_tensor(x).to(device, non_blocking=True) for x in (values, lengths))))
     return batch

@@ -9,16 +9,18 @@ from torch import Tensor, nn
 
 from avcap.models.batch import ClipFeatures, Sequences, collate
 from avcap.models.dropout import Dropout, drop_modalities
+from avcap.models.linear import Linear
+from avcap.models.lstm import LSTM, State
 from avcap.models.modality import Encoded, Modality
 from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import ModelSettings, Reading
 
-State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each (1, captions, cells)
 Memory = list[tuple[Tensor, ...]]  # for each modality, what the decoder may look up; clips are the first dimension
+SLOT_STEP = 4  # oneDNN compiles a kernel for each new shape
 
 
 class Captions(NamedTuple):
-    """Captions of a batch of clips. Those of one clip are adjacent."""
+    """Captions of a batch of clips. Those of one clip are adjacent. They stay on the CPU, or a GPU would be waited for."""
 
     words: Tensor  # (captions, positions), from <sos> to <eos>, then padding
     clips: Tensor  # (captions,)
@@ -34,8 +36,8 @@ class Captioner(nn.Module, ABC):
         self.widths = [modality.width for modality in self._modalities]
         self.drop = Dropout(settings.dropout)
         self.embed = nn.Embedding(words, settings.embedding)
-        self.lstm = nn.LSTM(settings.embedding, settings.cells, batch_first=True)
-        self.output = nn.Linear(settings.cells, words)
+        self.lstm = LSTM(settings.embedding, settings.cells)
+        self.output = Linear(settings.cells, words)
 
     @abstractmethod
     def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
@@ -57,18 +59,25 @@ class Captioner(nn.Module, ABC):
         return self.remember([modality(x) for modality, x in zip(self.modalities, batch, strict=True)])
 
     def read(self, words: Tensor, state: State) -> tuple[Tensor, State]:
-        return self.lstm(self.drop(self.embed(words)), state)
+        return self.lstm.read(self.drop(self.embed(words)), state)
 
     def forward(self, batch: list[Sequences], captions: Captions) -> tuple[Tensor, Tensor]:
-        """Logits for every word after <sos>, (words, vocabulary), and those words. Each clip is encoded once."""
+        """What the output layer reads for each word after <sos>, (words, cells), and those words."""
         memory, (output, cell) = self.encode(batch)
-        # The LSTM never sees what attention found, so it can read whole captions in one call.
-        states, _ = self.read(captions.words[:, :-1], (output[:, captions.clips], cell[:, captions.clips]))
-        caption, position = (captions.words[:, 1:] != PAD).nonzero(as_tuple=True)
+        is_word = captions.words[:, 1:] != PAD
+        caption, position = is_word.nonzero(as_tuple=True)
         # A clip's captions are laid end to end as its queries, which leaves little padding.
         clip = captions.clips[caption]
-        slot = torch.arange(len(clip), device=clip.device) - torch.searchsorted(clip, clip)
-        queries = states.new_zeros(output.shape[1], int(slot.max()) + 1, states.shape[-1])
-        queries[clip, slot] = states[caption, position]
-        hidden = self.consult(queries, memory)[clip, slot]
-        return self.output(self.drop(hidden)), captions.words[caption, position + 1]
+        slot = torch.arange(len(clip)) - torch.searchsorted(clip, clip)
+        slots = -(-(int(slot.max()) + 1) // SLOT_STEP) * SLOT_STEP
+        words, clips, caption, position, place = (
+            x.to(output.device, non_blocking=True) for x in (*captions, caption, position, clip * slots + slot)
+        )
+        # The LSTM never sees what attention found, so it can read whole captions in one call.
+        state = output.index_select(1, clips), cell.index_select(1, clips)
+        states = self.lstm.read_until(is_word.sum(1), self.drop(self.embed(words[:, :-1])), state)
+        queries = states.new_zeros(output.shape[1] * slots, states.shape[-1]).index_copy(
+            0, place, states.flatten(0, 1).index_select(0, caption * states.shape[1] + position)
+        )
+        hidden = self.consult(queries.unflatten(0, (-1, slots)), memory).flatten(0, 1).index_select(0, place)
+        return self.drop(hidden), words[caption, position + 1]

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from avcap.models.captioner import Captioner, Memory, State
+from avcap.models.captioner import Captioner, Memory
+from avcap.models.linear import Linear
+from avcap.models.lstm import State
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -13,11 +15,11 @@ from avcap.settings.captioner import ModelSettings, Reading
 class ShowAndTell(Captioner):
     def __init__(self, inputs: Sequence[tuple[int, Reading]], words: int, settings: ModelSettings) -> None:
         super().__init__(inputs, words, settings)
-        self.show = nn.Linear(sum(self.widths), settings.embedding)
+        self.show = Linear(sum(self.widths), settings.embedding)
 
     def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
         means = [(h * ~skip[..., None]).sum(1) / (~skip).sum(1, keepdim=True) for h, skip, _ in encoded]
-        return [], self.lstm(self.drop(self.show(torch.cat(means, -1)))[:, None])[1]
+        return [], self.lstm.read(self.drop(self.show(torch.cat(means, -1)))[:, None])[1]
 
     def consult(self, states: Tensor, memory: Memory) -> Tensor:
         return states

@@ -64,4 +64,4 @@ class Examples:
         for padded, row in zip(words, rows, strict=True):
             padded[: len(row)] = row
         clips = np.repeat(np.arange(len(hands)), [len(hand) for _, hand in hands])
-        return batch, Captions(*(torch.from_numpy(x).to(batch[0].values.device) for x in (words, clips)))
+        return batch, Captions(torch.from_numpy(words), torch.from_numpy(clips))

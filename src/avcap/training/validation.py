@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 
 from avcap.decoding.generate import generate
 from avcap.metrics.scorer import Scorer
+from avcap.models.loss import word_loss
 from avcap.models.system import System
 from avcap.runtime import Runtime
 from avcap.settings.captioner import SearchSettings
@@ -29,8 +29,8 @@ class Validation:
         total, words = 0.0, 0
         for batch, captions in self.examples.batches(np.random.default_rng(0)):
             with self.runtime.autocast():
-                logits, targets = self.system.captioner(batch, captions)
-                total += cross_entropy(logits, targets, reduction="sum").item()
+                hidden, targets = self.system.captioner(batch, captions)
+                total += word_loss(hidden, self.system.captioner.output, targets).item()
             words += len(targets)
         measures = {"loss": total / words}
         if self.scorer and np.isfinite(total):
