@@ -1,5 +1,6 @@
 """What every job of the workflow does first."""
 
+import gc
 import json
 import logging
 import sys
@@ -27,13 +28,16 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     with turn, Path(snakemake.log[0]).open("w", buffering=1, encoding="utf-8") as log:
         logging.basicConfig(stream=log, format="%(asctime)s %(message)s")
         logging.getLogger("avcap").setLevel(logging.INFO)
-        started = time.monotonic()
+        started, start_up = time.monotonic(), time.process_time()
         try:
             with redirect_stdout(log), redirect_stderr(log):
                 yield json.loads(snakemake.params.key)
-            print(f"Finished in {time.monotonic() - started:.1f} s", file=log)
+            used = time.process_time() - start_up
+            print(f"CPU time: {start_up:.3f} s to start, then {used:.3f} s; threads: {snakemake.threads}", file=log)
+            print(f"Finished in {time.monotonic() - started:.3f} s", file=log)
             kept = snakemake.params.get("kept")
             record_sources(snakemake.rule, list(snakemake.output), kept and kept.value)
+            gc.freeze()  # or else Python, on its way out, spends half a second searching torch's objects for cycles
         except (UserError, OSError) as error:
             print(f"avcap: {error}", file=sys.stderr)  # first, since a full disk fails the log too
             traceback.print_exc(file=log)
