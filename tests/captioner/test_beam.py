@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 from builders import random_clips, tiny_system
-from equations import log_probability
+from equations import log_probability, plain_beam_search
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -32,6 +32,18 @@ def test_a_wide_beam_finds_what_exhaustive_search_finds(seed, nbest):
     for clip, found in zip(clips, search(system, clips, nbest=nbest, beam=27, max_words=3), strict=True):
         scored = [(system.vocabulary.decode(w), log_probability(system.captioner, clip, w)) for w in everything]
         assert_same(found, sorted(scored, key=lambda pair: -pair[1])[:nbest])
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 999), st.sampled_from([5, 33, 150]), st.integers(1, 7), st.integers(1, 7), st.floats(0, 4))
+def test_a_narrow_beam_finds_what_a_plain_one_finds(seed, words, beam, nbest, haste):
+    system = tiny_system(["projection"], words=words, seed=seed)
+    with torch.no_grad():
+        system.captioner.output.bias[EOS] += haste
+    clips = random_clips(system, 3, seed)
+    for clip, found in zip(clips, search(system, clips, nbest=nbest, beam=beam, max_words=4), strict=True):
+        expected = plain_beam_search(system.captioner, clip, beam, 4)[:nbest]
+        assert_same(found, [(system.vocabulary.decode(caption), logprob) for logprob, caption in expected])
 
 
 @settings(max_examples=20)

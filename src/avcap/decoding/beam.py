@@ -4,13 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from avcap.decoding.continuations import Continuations
 from avcap.models.batch import Sequences
 from avcap.models.captioner import Captioner
-from avcap.models.vocabulary import EOS, PAD, RESERVED, SOS
+from avcap.models.linear import ROW_STEP, fixed_weights
+from avcap.models.vocabulary import PAD, SOS
 from avcap.settings.captioner import SearchSettings
 
 
-@torch.inference_mode()
+@fixed_weights()
 def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettings) -> tuple[Tensor, Tensor]:
     """Each clip's best finished captions, best first.
 
@@ -24,30 +26,40 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
     live = torch.arange(clips, device=device)
     words = torch.full((clips, 1, 1), SOS, device=device)  # (live clips, beam, words so far)
     scores = torch.zeros(clips, 1, device=device)
+    hopeful = torch.ones(clips, 1, dtype=torch.bool)  # on the CPU
 
     for length in range(settings.max_words + 1):
         width = scores.shape[1]
         states, state = model.read(words[:, :, -1].reshape(-1, 1), state)
-        logits = model.output(model.consult(states.reshape(len(live), width, -1), memory))
-        totals = logits.log_softmax(-1, dtype=torch.float32).add_(scores[..., None])
+        hidden = model.consult(states.reshape(len(live), width, -1), memory).flatten(0, 1)
+        following = _continuations(model, hidden, scores, hopeful)
 
         if length:
             # Every caption in the beam may end here, and doing so takes no place from one that goes on.
             ending = pad(words[:, :, 1:], (0, settings.max_words - length), value=PAD)
-            best_scores[live], order = torch.cat([best_scores[live], totals[..., EOS]], 1).topk(settings.nbest)
+            best_scores[live], order = torch.cat([best_scores[live], following.endings], 1).topk(settings.nbest)
             best_words[live] = torch.cat([best_words[live], ending], 1).take_along_dim(order[..., None], 1)
 
-        vocabulary = totals.shape[-1]
-        totals[..., :RESERVED] = -torch.inf
-        scores, choice = totals.flatten(1).topk(min(settings.beam, width * (vocabulary - RESERVED)))
-        # Probabilities only fall, so a clip is done once its best unfinished caption trails its last finished one.
-        (going_on,) = (scores[:, 0] > best_scores[live, -1]).nonzero(as_tuple=True)
-        if not len(going_on):
+        scores, parents, chosen = following.best(settings.beam)
+        # Probabilities only fall, so nothing comes of a caption that already trails its clip's last finished one.
+        scores.masked_fill_(~(scores > best_scores[live, -1:]), -torch.inf)
+        hopeful = (scores > -torch.inf).cpu()
+        if not (kept := int(hopeful.sum(1).max())):
             break
+        going_on = hopeful[:, 0].nonzero()[:, 0]
+        hopeful, going_on = hopeful[going_on, :kept], going_on.to(device, non_blocking=True)
         if len(going_on) < len(live):
             memory = [tuple(part[going_on] for part in modality) for modality in memory]
-        live, scores, choice = live[going_on], scores[going_on], choice[going_on]
-        parents = going_on[:, None] * width + choice // vocabulary
-        words = torch.cat([words.flatten(0, 1)[parents], choice[..., None] % vocabulary], 2)
-        state = state[0][:, parents.flatten()], state[1][:, parents.flatten()]
+        live, scores = live[going_on], scores[going_on, :kept]
+        parents = going_on[:, None] * width + parents[going_on, :kept]
+        words = torch.cat([words.flatten(0, 1)[parents], chosen[going_on, :kept, None]], 2)
+        state = state[0].index_select(1, parents.flatten()), state[1].index_select(1, parents.flatten())
     return best_words, best_scores
+
+
+def _continuations(model: Captioner, hidden: Tensor, scores: Tensor, hopeful: Tensor) -> Continuations:
+    """Only hopeful captions pay for the output layer. The others borrow a row, and their scores stay minus infinity."""
+    wanted = hopeful.flatten().nonzero()[:, 0]
+    wanted = pad(wanted, (0, -len(wanted) % ROW_STEP)).to(hidden.device, non_blocking=True)
+    rows = (hopeful.flatten().cumsum(0) - 1).view_as(hopeful).to(hidden.device, non_blocking=True)
+    return Continuations(model.output(hidden.index_select(0, wanted)), rows, scores)

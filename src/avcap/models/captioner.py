@@ -16,11 +16,10 @@ from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import ModelSettings, Reading
 
 Memory = list[tuple[Tensor, ...]]  # for each modality, what the decoder may look up; clips are the first dimension
-SLOT_STEP = 4  # oneDNN compiles a kernel for each new shape
 
 
 class Captions(NamedTuple):
-    """Captions of a batch of clips. Those of one clip are adjacent. They stay on the CPU, or a GPU would be waited for."""
+    """Captions of a batch of clips. Those of one clip are adjacent. They stay on the CPU, to spare a GPU waits."""
 
     words: Tensor  # (captions, positions), from <sos> to <eos>, then padding
     clips: Tensor  # (captions,)
@@ -69,7 +68,7 @@ class Captioner(nn.Module, ABC):
         # A clip's captions are laid end to end as its queries, which leaves little padding.
         clip = captions.clips[caption]
         slot = torch.arange(len(clip)) - torch.searchsorted(clip, clip)
-        slots = -(-(int(slot.max()) + 1) // SLOT_STEP) * SLOT_STEP
+        slots = int(slot.max()) + 1
         words, clips, caption, position, place = (
             x.to(output.device, non_blocking=True) for x in (*captions, caption, position, clip * slots + slot)
         )

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from avcap.errors import UserError
+from avcap.models.linear import laid_out, product
 
 SAMPLE_PER_WORD = 50
 ITERATIONS = 10
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = {"cpu": 128, "cuda": 16_384}
 
 
 def sample_rows(clips: Sequence[np.ndarray], most: int, random: np.random.Generator) -> Tensor:
@@ -41,8 +42,10 @@ def fit_codebook(words: Tensor, scale: Tensor, clips: Sequence[np.ndarray], rand
 
 
 def nearest(vectors: Tensor, words: Tensor) -> Tensor:
-    half_norms = words.square().sum(1) / 2
-    return torch.cat([torch.addmm(-half_norms, rows, words.T).max(1).indices for rows in vectors.split(ROWS_AT_ONCE)])
+    weight, bias = laid_out(words, words.dtype), words.square().sum(1) / -2
+    closeness = (product(rows, weight, bias) for rows in vectors.split(ROWS_AT_ONCE[vectors.device.type]))
+    # numpy's argmax is vectorised, and torch's is not.
+    return torch.cat([torch.from_numpy(x.numpy().argmax(1)) if x.is_cpu else x.argmax(1) for x in closeness])
 
 
 def histogram(vectors: np.ndarray, words: Tensor, scale: Tensor) -> np.ndarray:

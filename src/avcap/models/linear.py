@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 USUAL_ROWS = 256
+ROW_STEP = 8  # oneDNN compiles a kernel for each new shape, so sizes that vary are rounded up
 
 _prepared: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("prepared", default=None)
 
@@ -67,7 +68,14 @@ def working_dtype(values: Tensor) -> torch.dtype:
 
 
 def _suits_onednn(values: Tensor) -> bool:
-    return HAS_ONEDNN and values.is_cpu and values.dtype != torch.float64
+    return values.is_cpu and values.dtype in _onednn_types()
+
+
+@cache
+def _onednn_types() -> set[torch.dtype]:
+    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
+        return set()
+    return {torch.float32, torch.bfloat16} if torch.ops.mkldnn._is_mkldnn_bf16_supported() else {torch.float32}
 
 
 class _Product(torch.autograd.Function):

@@ -5,10 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from avcap.models.linear import laid_out, linear, product, weight_gradient
+from avcap.models.linear import ROW_STEP, laid_out, linear, product, weight_gradient
 
 State = tuple[Tensor, Tensor]  # the output and the cell, each (1, rows, cells)
-ROW_STEP = 8  # oneDNN compiles a kernel for each new shape
 aten = torch.ops.aten
 
 
