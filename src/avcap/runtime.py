@@ -21,9 +21,9 @@ class Runtime:
     def start(cls, device: str, precision: str, threads: int) -> "Runtime":
         torch.set_num_threads(threads)
         _keep_freed_memory()
-        # oneDNN keeps a kernel for each of the last 1,024 shapes. Captions make so many that those fill gigabytes.
+        # oneDNN keeps a kernel for each of the last 1,024 shapes. Captions make many, at over 0.5 MB each.
         for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(cache, "128")
+            os.environ.setdefault(cache, "512")
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         chosen = torch.device(device)

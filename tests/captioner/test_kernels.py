@@ -48,18 +48,18 @@ def test_linear(device, rows, width, out, in_bfloat16):
 def test_weights_are_fixed_only_for_a_while(device):
     (x,), layer = leaves(device, (3, 4)), Linear(4, 5).to(device)
     for _ in range(2):
-        with fixed_weights():
+        with fixed_weights({}):
             torch.testing.assert_close(layer(x), nn.Linear.forward(layer, x))
         nn.init.normal_(layer.weight)
 
 
 @quick
-@given(sizes, st.sampled_from([0, 0.1]), lowered)
+@given(st.integers(1, 100), st.sampled_from([0, 0.1]), lowered)
 def test_word_loss(device, rows, smoothing, in_bfloat16):
     (x,), layer = leaves(device, (rows, 6)), Linear(6, 11).to(device)
     words = torch.randint(11, (rows,), device=device)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(loss.WORDS_AT_ONCE, device, 7)
+        patch.setitem(loss.WORDS_AT_ONCE, device, 32)
         assert_alike(
             lambda: loss.word_loss(x, layer, words, smoothing),
             lambda: cross_entropy(layer(x), words, reduction="sum", label_smoothing=smoothing),
@@ -77,14 +77,20 @@ def test_the_loss_of_a_word_whose_probability_underflows_is_still_right(device):
 @quick
 @given(sizes, sizes, lowered)
 def test_additive_score(device, queries, keys, in_bfloat16):
-    w, query, key = inputs = leaves(device, (1, 5), (2, queries, 1, 5), (2, 1, keys, 5))
+    w, query, key = inputs = leaves(device, (1, 5), (2, queries, 5), (2, keys, 5))
     dtype = torch.bfloat16 if in_bfloat16 else torch.float32
     assert_alike(
         lambda: additive_score(w, query.to(dtype), key.to(dtype)),
-        lambda: (query + key).tanh() @ w[0] + w.sum(),
+        lambda: (query[:, :, None] + key[:, None]).tanh() @ w[0],
         inputs,
         in_bfloat16,
     )
+
+
+def test_additive_score_of_large_values(device):
+    queries, keys = (torch.tensor(x, device=device)[None, :, None] for x in ([-30, 0, 30.0], [-1e4, -29.5, 30.5, 1e4]))
+    found = additive_score(torch.ones(1, 1, device=device), queries, keys)
+    torch.testing.assert_close(found, (queries + keys.mT).tanh(), atol=2e-5, rtol=0)
 
 
 @quick

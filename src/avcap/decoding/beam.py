@@ -7,12 +7,12 @@ from torch.nn.functional import pad
 from avcap.decoding.continuations import Continuations
 from avcap.models.batch import Sequences
 from avcap.models.captioner import Captioner
-from avcap.models.linear import ROW_STEP, fixed_weights
+from avcap.models.linear import FINE, rounded
 from avcap.models.vocabulary import PAD, SOS
 from avcap.settings.captioner import SearchSettings
 
 
-@fixed_weights()
+@torch.inference_mode()
 def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettings) -> tuple[Tensor, Tensor]:
     """Each clip's best finished captions, best first.
 
@@ -23,15 +23,15 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
     clips, device = state[0].shape[1], state[0].device
     best_words = torch.full((clips, settings.nbest, settings.max_words), PAD, device=device)
     best_scores = torch.full((clips, settings.nbest), -torch.inf, device=device)
-    live = torch.arange(clips, device=device)
+    live = parents = torch.arange(clips, device=device)
     words = torch.full((clips, 1, 1), SOS, device=device)  # (live clips, beam, words so far)
     scores = torch.zeros(clips, 1, device=device)
     hopeful = torch.ones(clips, 1, dtype=torch.bool)  # on the CPU
 
     for length in range(settings.max_words + 1):
         width = scores.shape[1]
-        states, state = model.read(words[:, :, -1].reshape(-1, 1), state)
-        hidden = model.consult(states.reshape(len(live), width, -1), memory).flatten(0, 1)
+        state = model.lstm.branch(model.embed.weight, words[:, :, -1].flatten(), state, parents.flatten())
+        hidden = model.consult(state[0].reshape(len(live), width, -1), memory).flatten(0, 1)
         following = _continuations(model, hidden, scores, hopeful)
 
         if length:
@@ -53,13 +53,11 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
         live, scores = live[going_on], scores[going_on, :kept]
         parents = going_on[:, None] * width + parents[going_on, :kept]
         words = torch.cat([words.flatten(0, 1)[parents], chosen[going_on, :kept, None]], 2)
-        state = state[0].index_select(1, parents.flatten()), state[1].index_select(1, parents.flatten())
     return best_words, best_scores
 
 
 def _continuations(model: Captioner, hidden: Tensor, scores: Tensor, hopeful: Tensor) -> Continuations:
     """Only hopeful captions pay for the output layer. The others borrow a row, and their scores stay minus infinity."""
-    wanted = hopeful.flatten().nonzero()[:, 0]
-    wanted = pad(wanted, (0, -len(wanted) % ROW_STEP)).to(hidden.device, non_blocking=True)
+    wanted = rounded(hopeful.flatten().nonzero()[:, 0], FINE).to(hidden.device, non_blocking=True)
     rows = (hopeful.flatten().cumsum(0) - 1).view_as(hopeful).to(hidden.device, non_blocking=True)
     return Continuations(model.output(hidden.index_select(0, wanted)), rows, scores)

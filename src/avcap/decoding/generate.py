@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping
 from math import inf
 
+from torch import Tensor
+
 from avcap.decoding.beam import beam_search
 from avcap.formats.outputs import Hypothesis
 from avcap.models.batch import ClipFeatures, in_batches
+from avcap.models.linear import fixed_weights
 from avcap.models.system import System
 from avcap.runtime import Runtime
 from avcap.settings.captioner import SearchSettings
@@ -19,8 +22,9 @@ def generate(
 ) -> Iterator[tuple[str, list[Hypothesis]]]:
     """The lists, in the order of `clips`, whose features have been through the captioner's `reduce`."""
     size = min(MAX_CLIPS_PER_BATCH, max(1, HYPOTHESES_PER_BATCH[runtime.device.type] // settings.beam))
+    prepared: dict[Tensor, Tensor] = {}
     for some in in_batches(clips, clips.__getitem__, size):
-        with runtime.autocast():
+        with runtime.autocast(), fixed_weights(prepared):
             words, scores = beam_search(system.captioner, system.captioner.collate([clips[i] for i in some]), settings)
         for clip_id, captions, logprobs in zip(some, words.tolist(), scores.tolist(), strict=True):
             found = zip(captions, logprobs, strict=True)

@@ -48,13 +48,13 @@ class AttentionCaptioner(Captioner):
             if is_padding.shape[1] == 1:
                 alpha.append(s.new_ones(*s.shape[:2], 1))
                 continue
-            e = additive_score(w_A.weight, W_A(s)[:, :, None], keys_A[:, None])
+            e = additive_score(w_A.weight, W_A(s), keys_A)
             alpha.append(e.masked_fill(is_padding[:, None], -torch.inf).softmax(-1))
         if not self.weighs_modalities:
             return alpha, s.new_ones(*s.shape[:2], len(memory))
-        query = self.W_B(s)
-        v = [additive_score(self.w_B.weight, query, a @ keys_B) for a, (*_, keys_B) in zip(alpha, memory, strict=True)]
-        return alpha, torch.stack(v, -1).softmax(-1)
+        keys = torch.stack([a @ keys_B for a, (*_, keys_B) in zip(alpha, memory, strict=True)], 2)
+        v = additive_score(self.w_B.weight, self.W_B(s).flatten(0, 1)[:, None], keys.flatten(0, 1))
+        return alpha, v.view(keys.shape[:3]).softmax(-1)
 
     def consult(self, states: Tensor, memory: Memory) -> Tensor:
         alpha, beta = self.attend(states, memory)

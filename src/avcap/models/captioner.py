@@ -16,6 +16,7 @@ from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import ModelSettings, Reading
 
 Memory = list[tuple[Tensor, ...]]  # for each modality, what the decoder may look up; clips are the first dimension
+SLOT_STEP = 4  # for fewer shapes, as in `rounded`
 
 
 class Captions(NamedTuple):
@@ -68,7 +69,7 @@ class Captioner(nn.Module, ABC):
         # A clip's captions are laid end to end as its queries, which leaves little padding.
         clip = captions.clips[caption]
         slot = torch.arange(len(clip)) - torch.searchsorted(clip, clip)
-        slots = int(slot.max()) + 1
+        slots = (int(slot.max()) // SLOT_STEP + 1) * SLOT_STEP
         words, clips, caption, position, place = (
             x.to(output.device, non_blocking=True) for x in (*captions, caption, position, clip * slots + slot)
         )

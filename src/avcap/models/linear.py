@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 USUAL_ROWS = 256
-ROW_STEP = 8  # oneDNN compiles a kernel for each new shape, so sizes that vary are rounded up
+FINE, COARSE = 8, 32  # steps for `rounded`
 
 _prepared: ContextVar[dict[Tensor, Tensor] | None] = ContextVar("prepared", default=None)
 
@@ -40,9 +40,9 @@ def laid_out(weight: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 @contextmanager
-def fixed_weights() -> Iterator[None]:
-    """While nothing is learnt, each weight is cast and laid out for the processor only once."""
-    token = _prepared.set({})
+def fixed_weights(prepared: dict[Tensor, Tensor]) -> Iterator[None]:
+    """While nothing is learnt, each weight is cast and laid out only once, and then kept in `prepared`."""
+    token = _prepared.set(prepared)
     try:
         with torch.inference_mode():
             yield
@@ -60,6 +60,11 @@ def product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 def weight_gradient(gradient: Tensor, values: Tensor) -> Tensor:
     """gradient.T @ values. In bfloat16 torch's own product is oneDNN's too, and transposes as it goes."""
     return product(gradient.T, values.T) if values.dtype == torch.float32 else gradient.T @ values
+
+
+def rounded(rows: Tensor, step: int) -> Tensor:
+    """With zeros up to a multiple of `step` rows, since oneDNN compiles a kernel for each shape that is new."""
+    return torch.cat([rows, rows.new_zeros(extra, *rows.shape[1:])]) if (extra := -len(rows) % step) else rows
 
 
 def working_dtype(values: Tensor) -> torch.dtype:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from avcap.models.linear import product, weight_gradient, working_dtype
+from avcap.models.linear import COARSE, product, rounded, weight_gradient, working_dtype
 
-WORDS_AT_ONCE = {"cpu": 768, "cuda": 16_384}
+WORDS_AT_ONCE = {"cpu": 768, "cuda": 16_384}  # multiples of COARSE
 
 
 def word_loss(hidden: Tensor, output: nn.Linear, words: Tensor, smoothing: float = 0.0) -> Tensor:
@@ -24,28 +24,24 @@ class _WordLoss(torch.autograd.Function):
     def forward(
         context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor, smoothing: float, learns: bool
     ) -> Tensor:
-        size, losses = WORDS_AT_ONCE[hidden.device.type], []
-        if learns:
-            by_hidden, by_weight, by_bias = context.gradients = [torch.zeros_like(x) for x in (hidden, weight, bias)]
-        for start in range(0, len(words), size):
-            rows = hidden[start : start + size]
-            wanted = torch.arange(len(rows), device=rows.device), words[start : start + size]
-            logits = product(rows, weight, bias)
+        size, losses, by_hidden, context.sums = WORDS_AT_ONCE[hidden.device.type], [], [], None
+        for rows, own in zip(rounded(hidden, COARSE).split(size), words.split(size), strict=True):
+            logits, wanted = product(rows, weight, bias), (torch.arange(len(own), device=own.device), own)
             predicted = logits.softmax(1)
             # The likeliest word's probability gives the softmax's denominator, and cannot underflow.
-            normaliser = logits.amax(1).float() - predicted.amax(1).float().log()
-            expected = logits[wanted].float()
-            losses.append(
-                normaliser - (expected.lerp(logits.sum(1).float() / len(weight), smoothing) if smoothing else expected)
-            )
+            loss = logits.amax(1).float() - predicted.amax(1).float().log()
+            if smoothing:
+                loss -= smoothing / len(weight) * logits.sum(1).float()
+            losses.append(loss[: len(own)] - (1 - smoothing) * logits[wanted].float())
             if learns:
                 error = predicted.sub_(smoothing / len(weight)) if smoothing else predicted
                 error[wanted] = (error[wanted].float() - (1 - smoothing)).to(error.dtype)
-                by_hidden[start : start + size] = product(error, weight.T)
-                by_weight += weight_gradient(error, rows)
-                by_bias += error.sum(0)
+                by_hidden.append(product(error, weight.T)[: len(own)])
+                parts = weight_gradient(error, rows), error[: len(own)].sum(0)
+                context.sums = list(map(Tensor.add_, context.sums, parts)) if context.sums else parts
+        context.by_hidden = by_hidden
         return torch.cat(losses).sum()
 
     @staticmethod
     def backward(context: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * factor for gradient in context.gradients), None, None, None
+        return *(gradient * factor for gradient in (torch.cat(context.by_hidden), *context.sums)), None, None, None
