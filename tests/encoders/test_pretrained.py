@@ -46,6 +46,14 @@ def hub_xclip():
     return lambda images: network.get_video_features(**processor(images, return_tensors="pt")).pooler_output
 
 
+def hub_siglip2():
+    from transformers import AutoImageProcessor, SiglipVisionModel
+
+    name = "google/siglip2-base-patch16-224"
+    processor, network = AutoImageProcessor.from_pretrained(name), SiglipVisionModel.from_pretrained(name).eval()
+    return lambda images: network(**processor(images, return_tensors="pt")).pooler_output
+
+
 def timm_resnet():
     import timm
 
@@ -67,7 +75,13 @@ def clips(request, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "reference"), [("vgg16", torchvision_vgg16), ("xclip", hub_xclip), ("timm/resnet18.a1_in1k", timm_resnet)]
+    ("name", "reference"),
+    [
+        ("vgg16", torchvision_vgg16),
+        ("xclip", hub_xclip),
+        ("siglip2", hub_siglip2),
+        ("timm/resnet18.a1_in1k", timm_resnet),
+    ],
 )
 def test_features_agree_with_the_float32_reference(name, reference, clips, tmp_path):
     assert avcap.features(clips, name, tmp_path / "out.h5", max_vectors=2) == {}

@@ -9,6 +9,8 @@ import typer
 
 from avcap.errors import UserError
 
+ENCODERS = "vgg16, c3d, xclip, siglip2, mfcc, soundnet, boaw, whisper, a hub name, a model's folder or module:Class."
+
 
 def features(
     files: Sequence[str | Path],
@@ -88,7 +90,7 @@ def _check_replaceable(output: Path, settings: dict[str, Any], clip_ids: set[str
 
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Video, sound or image files.")],
-    encoder: Annotated[str, typer.Option(help="vgg16, c3d, xclip, mfcc, soundnet, boaw, timm/NAME or module:Class.")],
+    encoder: Annotated[str, typer.Option(help=ENCODERS)],
     output: Annotated[Path, typer.Option("--output", "-o", help="The HDF5 file to write.")],
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=8.")

@@ -51,8 +51,9 @@ class Encoder(Reading):
 @dataclass(frozen=True)
 class VisualNetwork:
     width: int
-    resize: Callable[[Tensor], Tensor]  # one frame's bytes, (3, height, width); runs in the decoding threads
-    embed: Callable[[Tensor], Tensor]  # bytes on the device, (windows, frames, 3, height, width) -> (windows, width)
+    resize: Callable[[Tensor], Tensor]  # from one frame's bytes, (3, height, width); runs in the decoding threads
+    embed: Callable[[Tensor], Tensor]  # those on the device, (windows, frames, 3, height, width) -> (windows, width)
+    is_thread_safe: bool = False  # then each core embeds windows of its own, which is quicker than sharing each layer
 
 
 class VisualEncoder(Encoder):

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from avcap.encoders.base import VisualEncoder, VisualNetwork
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import Tensor
 
     from avcap.runtime import Runtime
 
@@ -20,7 +20,6 @@ HELP = (
     "or http://imagelab.ing.unimore.it/files/c3d_pytorch/c3d.pickle."
 )
 BGR_MEAN = (90.25, 97.66, 101.41)
-BLOCKS = {"1": (64,), "2": (128,), "3": (256, 256), "4": (512, 512), "5": (512, 512)}
 
 
 class C3d(VisualEncoder):
@@ -30,46 +29,31 @@ class C3d(VisualEncoder):
     frames_per_window: ClassVar[int] = 16
 
     def fetch(self) -> None:
-        self._network()
+        self._tensors()
 
-    def _network(self) -> nn.Module:
-        import torch
-        from torch import nn
+    def _tensors(self) -> dict[str, Tensor]:
+        from avcap.encoders.c3d_network import layout
+        from avcap.encoders.weight_files import read_weights
 
-        from avcap.encoders.weight_files import load_weights
-
-        network, channels = nn.Sequential(), 3
-        with torch.device("meta"):
-            for block, widths in BLOCKS.items():
-                for letter, width in zip("ab", widths, strict=False):
-                    network.add_module(f"conv{block}{letter}", nn.Conv3d(channels, width, 3, padding=1))
-                    network.add_module(f"relu{block}{letter}", nn.ReLU(inplace=True))
-                    channels = width
-                # Caffe rounds up. Ports that pad the last pool instead get the same shape, but other values.
-                network.add_module(f"pool{block}", nn.MaxPool3d((1, 2, 2) if block == "1" else 2, ceil_mode=True))
-            network.add_module("flatten", nn.Flatten())
-            network.add_module("fc6", nn.Linear(8192, 4096))
-            network.add_module("relu6", nn.ReLU(inplace=True))
-        load_weights(network, self.weights, _read, HELP)
-        return network.eval()
+        return read_weights(layout(), self.weights, _read, HELP)
 
     def load(self, runtime: Runtime) -> VisualNetwork:
         import torch
-        from torchvision.transforms.v2.functional import resize
 
-        network = self._network()
-        network.to(runtime.device, runtime.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        from avcap.encoders.c3d_network import c3d
+        from avcap.encoders.pixels import resizer
+
+        network = c3d(self._tensors(), runtime)
         mean = torch.tensor(BGR_MEAN, device=runtime.device)[:, None, None]
+        resize = resizer((128, 171), smooths=False)  # the original resizes with OpenCV, which does not smooth first
 
         def resize_and_crop(frame: Tensor) -> Tensor:
-            # The original resizes with OpenCV, which does not smooth first.
-            return resize(frame, [128, 171], antialias=False)[:, 8:120, 29:141]
+            return resize(frame)[:, 8:120, 29:141]
 
         def embed(windows: Tensor) -> Tensor:
-            volumes = (windows.flip(2) - mean).transpose(1, 2)
-            return network(volumes.to(runtime.dtype, memory_format=torch.channels_last_3d))
+            return network((windows.flip(2) - mean).to(runtime.dtype).movedim(2, -1).contiguous())
 
-        return VisualNetwork(4096, resize_and_crop, embed)
+        return VisualNetwork(4096, resize_and_crop, embed, is_thread_safe=True)
 
 
 def _read(path: Path) -> dict[str, Any]:

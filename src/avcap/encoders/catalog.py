@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,7 +11,7 @@ from avcap.errors import UserError, did_you_mean
 from avcap.settings.base import validated
 
 BUILT_IN = {
-    "vgg16": "avcap.encoders.timm_image:Vgg16",
+    "vgg16": "avcap.encoders.vgg16:Vgg16",
     "c3d": "avcap.encoders.c3d:C3d",
     "xclip": "avcap.encoders.xclip:XClip",
     "siglip2": "avcap.encoders.siglip2:Siglip2",
@@ -18,22 +19,48 @@ BUILT_IN = {
     "mfcc": "avcap.encoders.mfcc:Mfcc",
     "soundnet": "avcap.encoders.soundnet:SoundNet",
     "boaw": "avcap.encoders.boaw:BagOfAudioWords",
+    "imported": "avcap.encoders.imported:ImportedVideo",
 }
 
 
 def make_encoder(name: str, settings: Mapping[str, Any], within: str = "") -> VisualEncoder | AudioEncoder:
     """The encoder that the setting `model` names, or else `name`."""
     settings = {"model": name, **settings}
-    return validated(_encoder_class(str(settings["model"])), settings, within)
+    model = str(settings["model"])
+    if _is_hub_model(model, settings) and not _is_described(settings):
+        from avcap.encoders.hub_model import describe
+
+        settings = describe(model, settings | {"model": model.rstrip("/")})
+    return validated(_encoder_class(str(settings["model"]), settings), settings, within)
 
 
-def _encoder_class(model: str) -> type[Any]:
-    """`model` is a built-in name, `timm/NAME`, or the import path of a user's class, as `module:Class`."""
-    path = "avcap.encoders.timm_image:TimmImage" if model.startswith("timm/") else BUILT_IN.get(model, model)
+def _is_hub_model(model: str, settings: Mapping[str, Any]) -> bool:
+    if model in BUILT_IN or model.startswith("timm/") or ":" in model:
+        return False
+    return "/" in model or _is_described(settings) or Path(model, "config.json").is_file()
+
+
+def _is_described(settings: Mapping[str, Any]) -> bool:
+    """Stored settings hold what was read from a hub model's files, which then need not be there."""
+    return "kind" in settings and "weights" in settings and ("rate" in settings or "frames" in settings)
+
+
+def _import_path(model: str, settings: Mapping[str, Any]) -> str:
+    is_audio = settings.get("kind") == "audio"
+    if _is_hub_model(model, settings):
+        return f"avcap.encoders.hub_model:{'HubAudio' if is_audio else 'HubVisual'}"
+    if model == "imported" and is_audio:
+        return "avcap.encoders.imported:ImportedAudio"
+    return "avcap.encoders.timm_image:TimmImage" if model.startswith("timm/") else BUILT_IN.get(model, model)
+
+
+def _encoder_class(model: str, settings: Mapping[str, Any]) -> type[Any]:
+    """`model` is a built-in name, a hub name, a folder, or the import path of a user's class, as `module:Class`."""
+    path = _import_path(model, settings)
     if ":" not in path:
         raise UserError(
             f"There is no encoder {model!r}.{did_you_mean(model, BUILT_IN)} "
-            f"Choose {', '.join(BUILT_IN)}, timm/NAME or module:Class."
+            f"Choose {', '.join(BUILT_IN)}, a hub model as ORG/NAME, a model's folder, or module:Class."
         )
     if ":" in model and "" not in sys.path:
         sys.path.append("")  # a user's module is most often in the working folder

@@ -1,6 +1,7 @@
 """The one path from a clip to its features, for the workflow and for `avcap features` alike."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from avcap.settings.hardware import Hardware
 if TYPE_CHECKING:
     from torch import Tensor
 
-FRAMES_PER_BATCH = {"cpu": 16, "cuda": 256}
+FRAMES_PER_BATCH = {"cpu": 8, "cuda": 256}  # for each thread that embeds
 
 
 def audio_features(
@@ -54,11 +55,19 @@ def visual_features(
     import torch
 
     runtime = hardware.start()
+    torch.get_num_threads()  # fixes this thread's count before others set theirs
     network = loaded or encoder.load(runtime)
-    batch_size = max(1, FRAMES_PER_BATCH[runtime.device.type] // encoder.frames_per_window)
+    lanes = hardware.threads if network.is_thread_safe and runtime.device.type == "cpu" else 1
+    batch_size = lanes * max(1, FRAMES_PER_BATCH[runtime.device.type] // encoder.frames_per_window)
+
+    @torch.inference_mode()
+    def embed(windows: "list[list[Tensor]]") -> np.ndarray:
+        frames = torch.stack([frame for window in windows for frame in window]).to(runtime.device)
+        return network.embed(frames.unflatten(0, (len(windows), -1))).float().cpu().numpy()
 
     def decode(clip_id: str) -> Iterator["list[Tensor] | Unavailable | None"]:
         """The clip's windows, and then None, or what went wrong."""
+        _use_one_core()
         pixels = Pixels()
 
         def convert(frame: Any) -> "Tensor":
@@ -75,27 +84,38 @@ def visual_features(
     ended: list[tuple[str, int, Unavailable | None]] = []
 
     def flush() -> Iterator[tuple[str, Entry]]:
-        if batch:
-            with torch.inference_mode():
-                frames = torch.stack([frame for window in batch for frame in window]).to(runtime.device)
-                vectors.extend(network.embed(frames.unflatten(0, (len(batch), -1))).float().cpu().numpy())
-            batch.clear()
+        if len(batch) >= lanes > 1:
+            shares = [batch[lane * len(batch) // lanes : (lane + 1) * len(batch) // lanes] for lane in range(lanes)]
+            vectors.extend(np.concatenate(list(pool.map(embed, shares))))
+        elif batch:
+            vectors.extend(embed(batch))
+        batch.clear()
         for clip_id, count, cause in ended:
             own, vectors[:count] = vectors[:count], []
             yield clip_id, _placeholder(network.width, cause) if cause else _entry(np.stack(own), runtime.precision)
         ended.clear()
 
     unfinished, windows = iter(clip_ids), 0
-    for item in prefetch(map(decode, clip_ids), hardware.threads):
-        if isinstance(item, list):
-            batch.append(item)
-            windows += 1
-            if len(batch) == batch_size:
-                yield from flush()
-        else:
-            ended.append((next(unfinished), windows, item))
-            windows = 0
-    yield from flush()
+    with ThreadPoolExecutor(lanes, initializer=_use_one_core) as pool:
+        for item in prefetch(map(decode, clip_ids), hardware.threads):
+            if isinstance(item, list):
+                batch.append(item)
+                windows += 1
+                if len(batch) == batch_size:
+                    yield from flush()
+            else:
+                ended.append((next(unfinished), windows, item))
+                windows = 0
+        yield from flush()
+    torch.set_num_threads(hardware.threads)
+
+
+def _use_one_core() -> None:
+    """OpenMP counts threads for each caller. Torch copies the last count set to a caller when it first asks."""
+    import torch
+
+    torch.get_num_threads()
+    torch.set_num_threads(1)
 
 
 def _entry(vectors: np.ndarray, precision: str) -> Entry:

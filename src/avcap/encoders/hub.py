@@ -1,7 +1,7 @@
 """Weights from the Hugging Face hub."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,22 +34,37 @@ def hub_folder(name: str, *files: str) -> Path:
     return Path(str(cached[0])).parent
 
 
+def config_of(name: str, *types: str) -> dict[str, Any]:
+    """A transformers model's config.json. If `types` are given, it must be of one of them."""
+    config = read_json(hub_folder(name, "config.json") / "config.json")
+    if types and config.get("model_type") not in types:
+        raise UserError(f"{name} is a model of the type {config.get('model_type')!r}, and not {types[0]!r}.")
+    return config
+
+
+def first_file(name: str, files: Sequence[str]) -> Path:
+    """One of these files of a model: the first that is at hand, or else the first that can be had."""
+    folder = hub_folder(name, "config.json")
+    failures = []
+    for file in sorted(files, key=lambda file: not (folder / file).is_file()):
+        try:
+            return hub_folder(name, file) / file
+        except UserError as error:
+            failures.append(error)
+    raise failures[0]
+
+
 def model_folder(name: str, *files: str) -> Path:
     """The folder with a transformers model's config.json, these files, and its safetensors, whole or in shards."""
-    folder = hub_folder(name, "config.json", *files)
-    if not (folder / SHARD_INDEX).is_file():
-        try:
-            return hub_folder(name, WEIGHTS)
-        except UserError as lacking:
-            try:
-                folder = hub_folder(name, SHARD_INDEX)
-            except UserError:
-                raise UserError(f"{lacking} Only safetensors weights are read.") from lacking
-    return hub_folder(name, *_weight_files(folder))
+    try:
+        folder = first_file(name, (WEIGHTS, SHARD_INDEX)).parent
+    except UserError as error:
+        raise UserError(f"{error} Only safetensors weights are read.") from error
+    return hub_folder(name, "config.json", *files, *_weight_files(folder))
 
 
 def _weight_files(folder: Path) -> list[str]:
-    if not (folder / SHARD_INDEX).is_file():
+    if (folder / WEIGHTS).is_file():
         return [WEIGHTS]
     return sorted({Path(file).name for file in read_json(folder / SHARD_INDEX)["weight_map"].values()})
 

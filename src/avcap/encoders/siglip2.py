@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avcap.encoders.base import VisualEncoder, VisualNetwork
-from avcap.encoders.hub import hub_folder, model_folder, read_json, tensor_reader
-from avcap.errors import UserError
+from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,9 +30,7 @@ class Siglip2(VisualEncoder):
         self._folder()
 
     def _folder(self) -> Path:
-        kind = read_json(hub_folder(self.weights, "config.json") / "config.json").get("model_type")
-        if kind not in ("siglip", "siglip_vision_model"):
-            raise UserError(f"{self.weights} is a model of the type {kind!r}, and not a SigLIP of fixed resolution.")
+        config_of(self.weights, "siglip", "siglip_vision_model")
         return model_folder(self.weights, "preprocessor_config.json")
 
     def load(self, runtime: Runtime) -> VisualNetwork:
@@ -79,4 +76,5 @@ class Siglip2(VisualEncoder):
             return perceptron.added_to(pooled, head_norm(pooled))
 
         interpolation = "bilinear" if expects.get("resample") == 2 else "bicubic"
-        return VisualNetwork(width, resizer([config["image_size"]] * 2, interpolation=interpolation), embed)
+        resize = resizer([config["image_size"]] * 2, interpolation=interpolation)
+        return VisualNetwork(width, resize, embed, is_thread_safe=True)

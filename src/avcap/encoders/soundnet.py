@@ -41,7 +41,7 @@ class SoundNet(AudioEncoder):
     def _network(self) -> nn.Module:
         from torch import nn
 
-        from avcap.encoders.weight_files import load_weights
+        from avcap.encoders.weight_files import read_weights
 
         network, channels = nn.Sequential(), 1
         for number, (width, kernel, pool) in enumerate(LAYERS, 1):
@@ -51,7 +51,8 @@ class SoundNet(AudioEncoder):
             if pool > 1:
                 network.add_module(f"pool{number}", nn.MaxPool1d(pool))
             channels = width
-        load_weights(network, self.weights, _read, HELP)
+        shapes = {name: tensor.shape for name, tensor in network.state_dict().items() if tensor.is_floating_point()}
+        network.load_state_dict(read_weights(shapes, self.weights, _read, HELP), strict=False, assign=True)
         return network.eval()
 
     def load(self, runtime: Runtime | None) -> AudioNetwork:

@@ -36,6 +36,7 @@ class TimmImage(VisualEncoder):
         import timm
         import torch
 
+        from avcap.encoders.layers import speed_up_linear_layers
         from avcap.encoders.pixels import normalise
 
         network: Any = timm.create_model(f"local-dir:{self._folder()}", pretrained=True, num_classes=0).eval()
@@ -48,6 +49,8 @@ class TimmImage(VisualEncoder):
         network.to(runtime.device, runtime.dtype, memory_format=torch.channels_last)
         for module, state in exact.items():
             module.load_state_dict(state, assign=True)
+        if runtime.dtype == torch.float32:
+            speed_up_linear_layers(network, runtime)
         expects = timm.data.resolve_model_data_config(network)
 
         def embed(windows: Tensor) -> Tensor:
@@ -55,14 +58,3 @@ class TimmImage(VisualEncoder):
             return network(frames.contiguous(memory_format=torch.channels_last))
 
         return VisualNetwork(getattr(network, "head_hidden_size", network.num_features), self.resizer(expects), embed)
-
-
-class Vgg16(TimmImage):
-    """fc7 of torchvision's ImageNet VGG-16, on the whole frame rescaled to 224 by 224, as in the paper."""
-
-    weights: str | None = "timm/vgg16.tv_in1k"
-
-    def resizer(self, expects: dict[str, Any]) -> Callable[[Tensor], Tensor]:
-        from avcap.encoders.pixels import resizer
-
-        return resizer((224, 224))

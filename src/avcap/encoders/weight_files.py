@@ -1,40 +1,40 @@
 """Weights that are published as single files. Whatever a file holds, no code in it runs."""
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from avcap.download.files import fetch_file
 from avcap.errors import UserError
 
 
-def load_weights(network: nn.Module, location: str, read: Callable[[Path], Mapping[str, Any]], help: str) -> None:
-    """Fill `network` from the file. `read` gives its arrays under the network's names; `help` says where to get one."""
+def read_weights(
+    shapes: Mapping[str, Sequence[int]], location: str, read: Callable[[Path], Mapping[str, Any]], help: str
+) -> dict[str, Tensor]:
+    """Tensors of these names and shapes. `read` gives the file's arrays by name; `help` says where to get one."""
     try:
         found = read(fetch_file(location))
-        wanted = {name: tensor for name, tensor in network.state_dict().items() if tensor.is_floating_point()}
-        weights = {name: _checked(name, found, tensor) for name, tensor in wanted.items()}
+        return {name: _checked(name, found, tuple(shape)) for name, shape in shapes.items()}
     except Exception as error:  # a wrong file can fail a parser in any way
         is_refused = isinstance(error, pickle.UnpicklingError)
         cause = "it is not a plain file of weights" if is_refused else str(error).partition("\n")[0].rstrip(".")
         raise UserError(f"Cannot use the weights in {location}: {cause or 'it is cut short'}. {help}") from error
-    network.load_state_dict(weights, strict=False, assign=True)
 
 
-def _checked(name: str, found: Mapping[str, Any], wanted: Tensor) -> Tensor:
+def _checked(name: str, found: Mapping[str, Any], shape: tuple[int, ...]) -> Tensor:
     if name not in found:
         raise ValueError(f"it has no {name}")
     tensor = found[name] if isinstance(found[name], Tensor) else torch.tensor(found[name])
-    if tensor.squeeze().shape != wanted.squeeze().shape:
-        raise ValueError(f"its {name} has the shape {tuple(tensor.shape)}, not {tuple(wanted.shape)}")
+    if list(tensor.squeeze().shape) != [size for size in shape if size != 1]:
+        raise ValueError(f"its {name} has the shape {tuple(tensor.shape)}, not {shape}")
     if not tensor.isfinite().all():
         raise ValueError(f"its {name} is not finite")
-    return tensor.float().reshape(wanted.shape)
+    return tensor.float().reshape(shape)
 
 
 def read_state_dict(path: Path) -> dict[str, Tensor]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import PositiveInt
 
 from avcap.encoders.base import AudioEncoder, AudioNetwork
-from avcap.encoders.hub import hub_folder, model_folder, read_json, tensor_reader
-from avcap.errors import UserError
+from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,9 +28,7 @@ class Whisper(AudioEncoder):
         self._folder()
 
     def _folder(self) -> Path:
-        kind = read_json(hub_folder(self.weights, "config.json") / "config.json").get("model_type")
-        if kind != "whisper":
-            raise UserError(f"{self.weights} is a model of the type {kind!r}, and not a Whisper.")
+        config_of(self.weights, "whisper")
         return model_folder(self.weights)
 
     def load(self, runtime: Runtime | None) -> AudioNetwork:

@@ -1,7 +1,7 @@
 """Which frames a visual encoder sees."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import count
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TypeVar
 
 from av import VideoFrame
@@ -21,10 +21,10 @@ def read_windows(
     A cap on the vectors needs the number of `frames`, and the clip is read an extra time if it is not given.
     """
     if frames is None and encoder.max_vectors:
-        frames = sum(1 for _ in read_frames(source))
+        frames = sum(1 for _ in read_frames(source, is_wanted=lambda _: False))
     if frames is None:
         offsets = spread(encoder.frames_per_window, encoder.window)
-        frames = yield from _gather(source, count(0, encoder.stride), offsets, encoder.window, convert)
+        frames = yield from _gather(source, range(0, sys.maxsize, encoder.stride), offsets, encoder.window, convert)
         if frames >= encoder.window:
             return
     window = min(encoder.window, frames)
@@ -40,14 +40,15 @@ def window_starts(encoder: VisualEncoder, frames: int) -> Sequence[int]:
 
 
 def _gather(
-    source: Source, starts: Iterable[int], offsets: list[int], window: int, convert: Callable[[VideoFrame], T]
+    source: Source, starts: Sequence[int], offsets: list[int], window: int, convert: Callable[[VideoFrame], T]
 ) -> Generator[list[T], None, int]:
     """Yields each window as it ends, converting only the frames in one, and returns how many frames it read."""
     waiting = iter(starts)
     upcoming = next(waiting, None)
     unfinished: dict[int, list[T]] = {}
     converted: tuple[VideoFrame, T] | None = None
-    for index, frame in enumerate(read_frames(source)):
+    known = starts if isinstance(starts, range) else set(starts)
+    for index, frame in enumerate(read_frames(source, lambda at: any(at - offset in known for offset in offsets))):
         if index == upcoming:
             unfinished[index], upcoming = [], next(waiting, None)
         for start, taken in unfinished.items():

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import PositiveInt
 
 from avcap.encoders.base import VisualEncoder, VisualNetwork
-from avcap.encoders.hub import hub_folder
+from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
+from avcap.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from avcap.runtime import Runtime
+
+# A config.json may leave out what agrees with these.
+DEFAULTS = {
+    "num_frames": 8,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "mit_num_hidden_layers": 1,
+    "mit_num_attention_heads": 8,
+    "image_size": 224,
+    "hidden_act": "quick_gelu",
+    "layer_norm_eps": 1e-5,
+}
 
 
 class XClip(VisualEncoder):
@@ -28,24 +40,65 @@ class XClip(VisualEncoder):
         self._folder()
 
     def _folder(self) -> Path:
-        return hub_folder(self.weights, "config.json", "preprocessor_config.json", "model.safetensors")
+        frames = vision_config(config_of(self.weights, "xclip"))["num_frames"]
+        if frames != self.frames_per_window:
+            raise UserError(f"{self.weights} reads {frames} frames, not 8. Name it as the encoder's `model` instead.")
+        return model_folder(self.weights, "preprocessor_config.json")
 
     def load(self, runtime: Runtime) -> VisualNetwork:
-        from transformers import XCLIPModel
-        from transformers.utils.logging import disable_progress_bar
+        return load_xclip(self._folder(), runtime)
 
-        from avcap.encoders.pixels import normalise, resizer
 
-        disable_progress_bar()
-        folder = self._folder()
-        expects = json.loads((folder / "preprocessor_config.json").read_text(encoding="utf-8"))
-        network = XCLIPModel.from_pretrained(folder, dtype=runtime.dtype).eval()
-        del network.text_model, network.prompts_generator
-        network.to(runtime.device)
-        side = network.config.vision_config.image_size
+def vision_config(config: dict[str, Any]) -> dict[str, Any]:
+    return DEFAULTS | (config.get("vision_config_dict") or config.get("vision_config") or {})
 
-        def embed(windows: Tensor) -> Tensor:
-            frames = normalise(windows, expects["image_mean"], expects["image_std"], runtime.dtype)
-            return network.get_video_features(pixel_values=frames).pooler_output
 
-        return VisualNetwork(network.config.projection_dim, resizer(side, (side, side)), embed)
+def load_xclip(folder: Path, runtime: Runtime) -> VisualNetwork:
+    import torch
+
+    from avcap.encoders.layers import Dense
+    from avcap.encoders.pixels import normalise, resizer
+    from avcap.encoders.transformer import Block, Checkpoint, SelfAttention, patches
+
+    config, expects = vision_config(read_json(folder / "config.json")), read_json(folder / "preprocessor_config.json")
+    heads, activation, side = config["num_attention_heads"], config["hidden_act"], config["image_size"]
+    saved = Checkpoint(tensor_reader(folder), runtime, epsilon=config["layer_norm_eps"])
+    vision = saved / "vision_model"
+
+    kernel = vision["embeddings.patch_embedding.weight"]
+    project = Dense(kernel.flatten(1), None, runtime)
+    positions = saved.exact.placed(vision["embeddings.position_embedding.weight"])
+    first_token = positions[:1] + saved.exact.placed(vision["embeddings.class_embedding"])
+    first_norm, last_norm = vision.exact.norm("pre_layernorm"), vision.norm("post_layernorm")
+    layers = [
+        (
+            layer.dense("message_fc"),
+            layer.norm("message_ln"),
+            SelfAttention(layer / "message_attn", heads),
+            Block(layer, heads, activation),
+        )
+        for layer in (vision / "encoder.layers" / n for n in range(config["num_hidden_layers"]))
+    ]
+    to_joint_space = Dense(saved["visual_projection.weight"], None, runtime)
+    times = saved.exact.placed(saved["mit.position_embedding"])
+    across_frames = [
+        Block(saved / "mit.encoder.layers" / n, config["mit_num_attention_heads"], activation)
+        for n in range(config["mit_num_hidden_layers"])
+    ]
+
+    def embed(windows: Tensor) -> Tensor:
+        frames = normalise(windows.flatten(0, 1), expects["image_mean"], expects["image_std"], runtime.dtype)
+        tokens = project(patches(frames, kernel.shape[-1])) + positions[1:]
+        tokens = first_norm(torch.cat([first_token.expand(len(tokens), 1, -1), tokens], 1))
+        for number, (to_message, norm, exchange, block) in enumerate(layers, 1):
+            # Frames tell each other of themselves through one extra token each.
+            messages = to_message(saved.placed(tokens[:, 0])).float().unflatten(0, windows.shape[:2])
+            messages = exchange.added_to(messages, norm(messages)).flatten(0, 1)[:, None]
+            tokens = block(torch.cat([tokens, messages], 1), wanted=1 if number == len(layers) else len(positions))
+        each_frame = to_joint_space(last_norm(tokens[:, 0])).float().unflatten(0, windows.shape[:2])
+        together = each_frame + times
+        for block in across_frames:
+            together = block(together)
+        return (together + each_frame).mean(1)
+
+    return VisualNetwork(times.shape[-1], resizer(side, (side, side)), embed, is_thread_safe=True)

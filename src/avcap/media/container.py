@@ -1,6 +1,6 @@
 """Opening a media file, and saying why when a clip's pictures or sound cannot be had."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -28,15 +28,21 @@ class Track:
         self.start = source.start or 0.0
         self.origin = (container.start_time or 0) / av.time_base + self.start
         self.length = None if source.end is None else source.end - self.start
-        self.declared_length = (container.duration or 0) / av.time_base - self.start
+        declared = (container.duration or 0) / av.time_base
+        # FFmpeg shortens an AVI's duration to fit a file that was cut off. One written to a pipe counts absurdly many.
+        if container.format.name == "avi" and (counted := stream.frames * stream.time_base) <= MAX_SECONDS:
+            declared = max(declared, float(counted))
+        self.declared_length = declared - self.start
 
-    def decode(self) -> Iterator[Any]:
+    def decode(self, prepare_for: Callable[[av.Packet], None] | None = None) -> Iterator[Any]:
         """Frames in order, from somewhat before the clip's start."""
         reached = -self.start
         for packet in self._packets():
             if (stamp := packet.pts or packet.dts) is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base) - self.origin)
             if packet.stream is self.stream:
+                if prepare_for:
+                    prepare_for(packet)
                 yield from packet.decode()
         # Most containers just stop where a file was cut off. Their stated length may be a little wrong, though.
         if self.stream.type == "video" and reached < 0.9 * self.declared_length - 0.5:
@@ -70,7 +76,10 @@ class Track:
 
     def time_of(self, frame: Any, otherwise: float) -> float:
         stamp = frame.best_effort_timestamp
-        return otherwise if stamp is None else float(stamp * self.stream.time_base) - self.origin
+        return otherwise if stamp is None else self.seconds(stamp)
+
+    def seconds(self, stamp: int) -> float:
+        return float(stamp * self.stream.time_base) - self.origin
 
 
 @contextmanager

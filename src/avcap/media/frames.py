@@ -1,7 +1,7 @@
 """The one frame reader: a clip's pictures at 24 frames a second, upright."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from av import VideoFrame
@@ -10,15 +10,17 @@ from av.video.reformatter import VideoReformatter
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, open_track
+from avcap.media.skipping import Skipper
 
 FPS = 24
 MAX_PIXELS = 8192 * 8192
 
 
-def read_frames(source: Source) -> Iterator[VideoFrame]:
+def read_frames(source: Source, is_wanted: Callable[[int], bool] | None = None) -> Iterator[VideoFrame]:
     """A frame for each 24th of a second, and at least one, dropped or repeated as by ffmpeg's `fps` filter.
 
-    A repeated frame is the same object. Nothing is converted to RGB until `Pixels` is asked.
+    A repeated frame is the same object. Nothing is converted to RGB until `Pixels` is asked. Where a frame's
+    index `is_wanted` by nobody, an earlier frame may stand in for it.
     """
     with open_track(source, "video") as track:
         if track.stream.width * track.stream.height > MAX_PIXELS:
@@ -26,7 +28,7 @@ def read_frames(source: Source) -> Iterator[VideoFrame]:
         track.stream.thread_count = 1  # clips are decoded side by side instead
         last_tick = math.inf if track.length is None else max(1, _tick(track.length))
         tick, shown, shown_until = 0, None, 0.0
-        for frame, begins, ends in _timed_frames(track):
+        for frame, begins, ends in _timed_frames(track, is_wanted):
             if begins > MAX_SECONDS and track.length is None:
                 raise Unavailable("lost", TOO_LONG)
             while shown is not None and tick < min(_tick(begins), last_tick):
@@ -47,11 +49,16 @@ def _tick(seconds: float) -> int:
     return math.floor(seconds * FPS + 0.5 + 1e-6)  # halves round up, whatever the float error
 
 
-def _timed_frames(track: Track) -> Iterator[tuple[VideoFrame, float, float]]:
+def _timed_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iterator[tuple[VideoFrame, float, float]]:
     """Each frame with the times at which it begins and ends. A frame with no time follows the one before."""
     usual = 1 / float(track.stream.guessed_rate or FPS)
     ends = -track.start
-    for frame in track.decode():
+
+    def is_needed(*stamps: int) -> bool:
+        ticks = range(*(max(0, _tick(track.seconds(stamp))) for stamp in stamps))
+        return is_wanted is None or len(ticks) > FPS or any(map(is_wanted, ticks))
+
+    for frame in track.decode(Skipper(track.container, track.stream, is_needed).prepare_for if is_wanted else None):
         # An AVI's frames are timed by when they leave the decoder, which holds some back to reorder them.
         is_delayed = frame.pts is None and track.container.format.name == "avi"
         delay = track.stream.codec_context.reorder_depth * usual if is_delayed else 0

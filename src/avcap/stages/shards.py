@@ -10,6 +10,8 @@ from typing import Any
 from avcap.datasets.clip import Source
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.extract import audio_features, visual_features
+from avcap.encoders.imported import Imported
+from avcap.encoders.importing import imported_features, report_missing
 from avcap.errors import UserError
 from avcap.formats.resumable import Compute, keep_as_only_part, parts_folder, update_store
 from avcap.formats.store import Entry, Store
@@ -39,6 +41,9 @@ def write_features(
     path: Path, sources: ShardSources, media: Path, encoder: VisualEncoder | AudioEncoder, hardware: Hardware
 ) -> None:
     """`media` is the shard's audio for an audio encoder, and its frames for a visual one."""
+    if isinstance(encoder, Imported):
+        _import_features(path, list(sources.identities()), encoder, hardware)
+        return
     with Store(media) as surveyed:
 
         def locate(clip_id: str) -> Source:
@@ -56,8 +61,20 @@ def write_features(
                     raise UserError(f"Clip {clip_id!r} could be read earlier, but now {entry.facts['reason']}.")
                 yield clip_id, entry
 
-        identities = {i: source + encoder.weights_identity() for i, source in sources.identities().items()}
+        weights = encoder.weights_identity()
+        identities = {i: source + weights for i, source in sources.identities().items()}
         _update_shard(path, encoder.feature_settings(hardware.precision), identities, compute)
+
+
+def _import_features(path: Path, clip_ids: list[str], encoder: Imported, hardware: Hardware) -> None:
+    identities = dict.fromkeys(clip_ids, encoder.weights_identity())
+    settings = encoder.feature_settings(hardware.precision)
+    _update_shard(path, settings, identities, partial(imported_features, encoder=encoder))
+    with Store(path) as store:
+        reasons = {i: store[i].attrs["reason"] for i in clip_ids if store[i].attrs["status"] != "ok"}
+    for clip_id, reason in reasons.items():
+        log.info("No features for %s: %s", clip_id, reason)
+    report_missing(reasons, len(clip_ids), encoder)
 
 
 def _update_shard(path: Path, settings: Mapping[str, Any], identities: Mapping[str, str], compute: Compute) -> None:
