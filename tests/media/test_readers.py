@@ -88,6 +88,12 @@ def test_a_file_that_was_cut_off_is_lost_although_its_start_plays(tmp_path, suff
         numbers(path)
 
 
+@needs_ffmpeg
+def test_an_avi_from_a_pipe_states_no_length(tmp_path):
+    (tmp_path / "a.avi").write_bytes(ffmpeg(counting_video(tmp_path / "a.mp4", 24), "-f", "avi", "-"))
+    assert len(numbers(tmp_path / "a.avi")) == 24
+
+
 def test_other_causes_are_named(tmp_path):
     path = counting_video(tmp_path / "a.mp4", 24)
     with pytest.raises(Unavailable, match="ends before the clip's start"):

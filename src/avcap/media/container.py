@@ -17,6 +17,7 @@ TOO_LONG = f"the clip is longer than the limit of {MAX_SECONDS // 3600} hours; g
 # Decoders need earlier packets to settle, and not every container seeks exactly.
 SEEK_MARGIN_SECONDS = 1.0
 SEARCHABLE = ("mpegts", "mpeg", "asf")  # these have no index up front, but their packets carry true times
+UNCOUNTED = 1 << 30  # the frames that an AVI states if it was written to a pipe
 UNSURE_PACKETS = 16  # after a seek in them, until the parser has found where frames begin
 
 
@@ -29,9 +30,8 @@ class Track:
         self.origin = (container.start_time or 0) / av.time_base + self.start
         self.length = None if source.end is None else source.end - self.start
         declared = (container.duration or 0) / av.time_base
-        # FFmpeg shortens an AVI's duration to fit a file that was cut off. One written to a pipe counts absurdly many.
-        if container.format.name == "avi" and (counted := stream.frames * stream.time_base) <= MAX_SECONDS:
-            declared = max(declared, float(counted))
+        if container.format.name == "avi":  # FFmpeg shortens its duration to fit a file that was cut off
+            declared = max(declared, float(stream.frames * stream.time_base)) if stream.frames < UNCOUNTED else 0
         self.declared_length = declared - self.start
 
     def decode(self, prepare_for: Callable[[av.Packet], None] | None = None) -> Iterator[Any]:
