@@ -19,8 +19,9 @@ BUILT_IN = {
     "mfcc": "avcap.encoders.mfcc:Mfcc",
     "soundnet": "avcap.encoders.soundnet:SoundNet",
     "boaw": "avcap.encoders.boaw:BagOfAudioWords",
-    "imported": "avcap.encoders.imported:ImportedVideo",
 }
+IMPORTED = "imported"
+NAMES = (*BUILT_IN, IMPORTED)
 
 
 def make_encoder(name: str, settings: Mapping[str, Any], within: str = "") -> VisualEncoder | AudioEncoder:
@@ -35,7 +36,7 @@ def make_encoder(name: str, settings: Mapping[str, Any], within: str = "") -> Vi
 
 
 def _is_hub_model(model: str, settings: Mapping[str, Any]) -> bool:
-    if model in BUILT_IN or model.startswith("timm/") or ":" in model:
+    if model in NAMES or model.startswith("timm/") or ":" in model:
         return False
     return "/" in model or _is_described(settings) or Path(model, "config.json").is_file()
 
@@ -49,8 +50,8 @@ def _import_path(model: str, settings: Mapping[str, Any]) -> str:
     is_audio = settings.get("kind") == "audio"
     if _is_hub_model(model, settings):
         return f"avcap.encoders.hub_model:{'HubAudio' if is_audio else 'HubVisual'}"
-    if model == "imported" and is_audio:
-        return "avcap.encoders.imported:ImportedAudio"
+    if model == IMPORTED:
+        return f"avcap.encoders.imported:{'ImportedAudio' if is_audio else 'ImportedVideo'}"
     return "avcap.encoders.timm_image:TimmImage" if model.startswith("timm/") else BUILT_IN.get(model, model)
 
 
@@ -59,8 +60,8 @@ def _encoder_class(model: str, settings: Mapping[str, Any]) -> type[Any]:
     path = _import_path(model, settings)
     if ":" not in path:
         raise UserError(
-            f"There is no encoder {model!r}.{did_you_mean(model, BUILT_IN)} "
-            f"Choose {', '.join(BUILT_IN)}, a hub model as ORG/NAME, a model's folder, or module:Class."
+            f"There is no encoder {model!r}.{did_you_mean(model, NAMES)} "
+            f"Choose {', '.join(NAMES)}, a hub model as ORG/NAME, a model's folder, or module:Class."
         )
     if ":" in model and "" not in sys.path:
         sys.path.append("")  # a user's module is most often in the working folder
