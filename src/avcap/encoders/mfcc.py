@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from avcap.media.samples import Samples
     from avcap.runtime import Runtime
 
-COEFFICIENTS = 13
+COEFFICIENTS, BANDS = 13, 26
 FRAMES_AT_ONCE = 2048  # bounds the memory that a long clip takes
 
 
@@ -42,15 +43,34 @@ class Mfcc(AudioEncoder):
 def cepstra(samples: Samples, rate_hz: int, window_seconds: float, shift_seconds: float) -> np.ndarray:
     """What python_speech_features gives for the whole signal, computed a stretch at a time: (frames, 13)."""
     import numpy as np
-    from python_speech_features import mfcc
+    from numpy.lib.stride_tricks import sliding_window_view
 
     window, shift = round(window_seconds * rate_hz), round(shift_seconds * rate_hz)
     fft_size = 1 << (window - 1).bit_length()  # a smaller one would cut the window short
+    to_energies, to_cepstra = _matrices(rate_hz, fft_size)
     stretches = []
     for start in range(0, max(1, len(samples) - window + shift), FRAMES_AT_ONCE * shift):
-        # One frame early, and then dropped, since pre-emphasis looks back a sample.
-        lead = min(start, shift)
-        stretch = samples[start - lead : start + (FRAMES_AT_ONCE - 1) * shift + window]
-        frames = mfcc(stretch, rate_hz, window_seconds, shift_seconds, COEFFICIENTS, nfft=fft_size)
-        stretches.append(frames[lead // shift :].astype(np.float32))
+        lead = min(start, 1)  # pre-emphasis looks back a sample
+        stretch = samples[start - lead : start + (FRAMES_AT_ONCE - 1) * shift + window].astype(np.float64)
+        stretch[1:] -= 0.97 * stretch[:-1]
+        stretch = stretch[lead:]
+        stretch = np.pad(stretch, (0, max(window - len(stretch), (window - len(stretch)) % shift)))
+        spectra = np.fft.rfft(sliding_window_view(stretch, window)[::shift], fft_size)
+        energies = (spectra.real**2 + spectra.imag**2) @ to_energies
+        energies[energies == 0] = np.finfo(float).eps
+        stretches.append((np.log(energies) @ to_cepstra).astype(np.float32))
     return np.concatenate(stretches)
+
+
+@cache
+def _matrices(rate_hz: int, fft_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """From a power spectrum to the energy in each band and in all, and from their logarithms to coefficients."""
+    import numpy as np
+    from python_speech_features import get_filterbanks, lifter
+    from scipy.fft import dct
+
+    bands = get_filterbanks(BANDS, fft_size, rate_hz)
+    to_cepstra = np.zeros((BANDS + 1, COEFFICIENTS))
+    to_cepstra[:BANDS, 1:] = lifter(dct(np.eye(BANDS), norm="ortho")[:, :COEFFICIENTS])[:, 1:]
+    to_cepstra[BANDS, 0] = 1  # the whole energy takes the place of the first coefficient
+    return np.vstack([bands, np.ones(bands.shape[1])]).T / fft_size, to_cepstra

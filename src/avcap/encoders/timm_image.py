@@ -57,4 +57,5 @@ class TimmImage(VisualEncoder):
             frames = normalise(windows[:, 0], expects["mean"], expects["std"], runtime.dtype)
             return network(frames.contiguous(memory_format=torch.channels_last))
 
-        return VisualNetwork(getattr(network, "head_hidden_size", network.num_features), self.resizer(expects), embed)
+        width = getattr(network, "head_hidden_size", network.num_features)
+        return VisualNetwork(width, self.resizer(expects), embed, is_thread_safe=True)

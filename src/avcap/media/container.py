@@ -36,16 +36,16 @@ class Track:
 
     def decode(self, prepare_for: Callable[[av.Packet], None] | None = None) -> Iterator[Any]:
         """Frames in order, from somewhat before the clip's start."""
-        reached = -self.start
+        reached, is_video = -self.start, self.stream.type == "video"
         for packet in self._packets():
-            if (stamp := packet.pts or packet.dts) is not None:
+            if is_video and (stamp := packet.pts or packet.dts) is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base) - self.origin)
             if packet.stream is self.stream:
                 if prepare_for:
                     prepare_for(packet)
                 yield from packet.decode()
         # Most containers just stop where a file was cut off. Their stated length may be a little wrong, though.
-        if self.stream.type == "video" and reached < 0.9 * self.declared_length - 0.5:
+        if is_video and reached < 0.9 * self.declared_length - 0.5:
             raise Unavailable("lost", f"the file is cut short, at {reached:.1f} of {self.declared_length:.1f} s")
 
     def _packets(self) -> Iterator[av.Packet]:
