@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from avcap.encoders.base import AudioEncoder, VisualEncoder
+from avcap.encoders.imported import Imported
 from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.keys import as_key, digest
@@ -62,7 +63,8 @@ class Plan:
     def encoder_key(self, features: str) -> str:
         encoder, precision = (self.encoders | self.networks)[features], self.settings.precision
         on_hardware = {"precision": precision, "weights": encoder.weights_identity()} if encoder.is_network else {}
-        return as_key(features=encoder.feature_settings(precision), **on_hardware)
+        imported = {"files": encoder.weights_identity()} if isinstance(encoder, Imported) else {}
+        return as_key(features=encoder.feature_settings(precision), **on_hardware, **imported)
 
     def zero_shot_network(self, system: str) -> str:
         return self.feature_name(self.zero_shot[system].networks[0])
