@@ -9,14 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.utils.rnn import pad_sequence
 
+from avcap.decoding.beam import beam_search
 from avcap.decoding.explain import modality_attention
 from avcap.errors import UserError
 from avcap.models.batch import USUAL_VECTORS, Sequences, in_batches
 from avcap.models.captioner import Captions
 from avcap.models.dropout import Dropout, drop_modalities
+from avcap.models.loss import word_loss
 from avcap.models.system import DESCRIPTION, System
-from avcap.models.vocabulary import EOS, SOS, UNK, Vocabulary
+from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
 from avcap.runtime import Runtime
+from avcap.settings.captioner import SearchSettings
 
 layers = st.lists(st.sampled_from(["projection", "blstm", "none"]), min_size=1, max_size=3)
 captions_by_clip = st.lists(
@@ -51,6 +54,22 @@ def test_a_clips_probabilities_do_not_depend_on_its_batch(layers, captions, deco
     model, clips = system.captioner, random_clips(system, len(captions), seed)
     alone = [p for clip, own in zip(clips, captions, strict=True) for p in batched_logprobs(model, [clip], [own])]
     assert batched_logprobs(model, clips, captions) == pytest.approx(alone, abs=2e-4)
+
+
+@pytest.mark.parametrize("decoder", ["attention", "show_and_tell"])
+def test_the_steps_that_a_gpu_takes_give_the_same_gradients_and_lists(decoder, monkeypatch):
+    system = tiny_system(words=40, decoder=decoder)
+    model, clips = system.captioner, random_clips(system, 3)
+    captions = Captions(torch.tensor([[SOS, 5, EOS, PAD], [SOS, 6, 7, EOS], [SOS, 4, 9, EOS]]), torch.arange(3))
+
+    def results():
+        hidden, words = model(model.collate(clips), captions)
+        gradients = torch.autograd.grad(word_loss(hidden, model.output, words), list(model.parameters()))
+        return gradients, beam_search(model, model.collate(clips), SearchSettings(nbest=4, beam=4))
+
+    expected = results()
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    torch.testing.assert_close(results(), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_reported_attention_is_beta_as_each_word_is_chosen():

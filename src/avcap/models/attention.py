@@ -48,7 +48,7 @@ class AttentionCaptioner(Captioner):
             if is_padding.shape[1] == 1:
                 alpha.append(s.new_ones(*s.shape[:2], 1))
                 continue
-            e = additive_score(w_A.weight, W_A(s), keys_A)
+            e = additive_score(w_A.get_parameter("weight"), W_A(s), keys_A)
             alpha.append(e.masked_fill(is_padding[:, None], -torch.inf).softmax(-1))
         if not self.weighs_modalities:
             return alpha, s.new_ones(*s.shape[:2], len(memory))

@@ -73,7 +73,7 @@ class Trainer:
         # The average is short at first, or the initial weights would linger in it.
         kept = min(self.settings.averaging, self.updates / (self.updates + 9))
         with torch.no_grad():
-            torch._foreach_lerp_(list(self.average.parameters()), self.weights, 1 - kept)
+            torch._foreach_lerp_(tuple(self.average.parameters()), tuple(self.weights), 1 - kept)
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("average", "learner", "optimiser")}
