@@ -1,27 +1,17 @@
-"""Speed and memory of the metrics and of MBR, each against its peer in the same run.
+"""Speed and memory of the metrics and of MBR, each against its peer. It needs Java."""
 
-    python benchmarks/metrics.py DATA
-
-DATA holds msrvtt-mini/nbest/*.jsonl, outputs/msvd/references.csv and outputs/msvd/scn_gan2017.jsonl. Needs Java.
-"""
-
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
-from pycocoevalcap.meteor.meteor import Meteor
-from sacrebleu import BLEU
+from harness import AVCAP, Row, command, isolated, timed
 
-from avcap import mbr
 from avcap.formats.outputs import NbestFile, write_nbest
-from avcap.settings.hardware import usable_cores
 
-AVCAP = [sys.executable, "-c", "from avcap.cli import main; main()"]
+UTILITIES = {"meteor": "METEOR's jar", "bleu": "sacrebleu", "cider": None}  # and their peers
 PEER_PAIRS = 15_000
 
 PYCOCOEVALCAP = """
@@ -41,83 +31,69 @@ for scorer in Bleu(4), Meteor(), Rouge(), Cider():
     scorer.compute_score(references, captions)
 """
 
-# A child's peak memory counts that of its parent at the fork, so a small process stands between.
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
+
+def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
+    systems = [list(NbestFile(path).values()) for path in sorted(data.glob("msrvtt-mini/nbest/*.jsonl"))]
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from all_pairs(systems, len(systems[0]) * scale, Path(scratch))
+        yield from scoring(data / "outputs/msvd", scratch)
+        yield from growth(systems[0], Path(scratch))
 
 
-def seconds(action: Callable[[], object], repeats: int = 1) -> float:
-    """The shortest wall time of `repeats` runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def repeated(lists: list, count: int, path: Path) -> Path:
+    write_nbest(path, ((str(number), own) for number, own in enumerate(islice(cycle(lists), count))))
+    return path
 
 
-def run(*command: object, **environment: str) -> str:
-    return subprocess.run(
-        list(map(str, command)), env=os.environ | environment, check=True, capture_output=True, text=True
-    ).stdout
-
-
-def all_pairs(paths: list[Path]) -> None:
+def all_pairs(systems: list[list], count: int, scratch: Path) -> Iterator[Row]:
     """Ours is the whole of `mbr`, from files to choices. A caption in several lists is counted once."""
-    files = [NbestFile(path) for path in paths]
-    clips = [sorted({caption for file in files for caption, _ in file[clip]}) for clip in files[0]]
-    pairs = sum(len(captions) ** 2 for captions in clips)
+    paths = [repeated(lists, count, scratch / f"system{k}.jsonl") for k, lists in enumerate(systems)]
+    clips = [sorted({caption for own in lists for caption, _ in own}) for lists in zip(*systems, strict=True)]
+    pairs = sum(len(captions) ** 2 for captions in islice(cycle(clips), count))
     draw = random.Random(0)
     sample = [draw.choices(captions, k=2) for captions in draw.choices(clips, k=PEER_PAIRS)]
+    for utility, peer in UTILITIES.items():
+        plain = isolated(usual_pairs, sample, utility, size=PEER_PAIRS) if peer else None
+        yield Row(f"MBR with {utility}", pairs, "pairs", isolated(choose, paths, utility), plain, note=peer or "")
+
+
+def choose(paths: list[Path], utility: str) -> None:
+    from avcap import mbr
+
+    for _ in range(2):  # the first run warms it
+        with timed():
+            mbr(paths, utility)
+
+
+def usual_pairs(sample: list[list[str]], utility: str) -> None:
+    from pycocoevalcap.meteor.meteor import Meteor
+    from sacrebleu import BLEU
+
     captions, references = ({n: [pair[side]] for n, pair in enumerate(sample)} for side in (0, 1))
-    jar, bleu = Meteor(), BLEU(effective_order=True)
-    peers = {
-        "meteor": ("the jar", lambda: jar.compute_score(references, captions)),
-        "bleu": ("sacrebleu", lambda: [bleu.sentence_score(caption, [reference]) for caption, reference in sample]),
-    }
-    print(f"All pairs: {pairs:,} in {len(clips)} clips, on {usable_cores()} cores")
-    for utility in ("meteor", "bleu", "cider"):
-        rate = pairs / seconds(lambda: mbr(paths, utility), repeats=2)  # noqa: B023
-        line = f"  {utility}: {rate:,.0f} pairs/s"
-        if utility in peers:
-            name, action = peers[utility]
-            peer_rate = PEER_PAIRS / seconds(action, repeats=2)  # the first run warms it
-            line += f", {rate / peer_rate:.0f} times {name} ({peer_rate:,.0f})"
-        print(line, flush=True)
+    peer = Meteor() if utility == "meteor" else BLEU(effective_order=True)
+    for _ in range(2):
+        with timed():
+            if utility == "meteor":
+                peer.compute_score(references, captions)
+            else:
+                for caption, reference in sample:
+                    peer.sentence_score(caption, [reference])
 
 
-def scoring(folder: Path, scratch: Path) -> None:
+def scoring(folder: Path, scratch: str) -> Iterator[Row]:
     captions, references = folder / "scn_gan2017.jsonl", folder / "references.csv"
-    command = [*AVCAP, "score", captions, "--references", references]
-    caches = {"XDG_CACHE_HOME": str(scratch), "NUMBA_CACHE_DIR": str(scratch)}
-    cold = seconds(lambda: run(*command, **caches))
-    warm = seconds(lambda: run(*command, **caches), repeats=3)
-    peer = seconds(lambda: run(sys.executable, "-c", PYCOCOEVALCAP, captions, references))
-    print(f"avcap score on MSVD: {warm:.2f} s, {peer / warm:.1f} times as fast as pycocoevalcap ({peer:.1f} s)")
-    print(f"  with empty caches: {cold:.0f} s", flush=True)
+    caches = {"AVCAP_CACHE": scratch, "NUMBA_CACHE_DIR": scratch}
+    cold, *warm = (command(*AVCAP, "score", captions, "--references", references, **caches) for _ in range(4))
+    peer = command(sys.executable, "-c", PYCOCOEVALCAP, captions, references)
+    clips, quickest = len(captions.read_bytes().splitlines()), min(warm, key=lambda run: run.seconds)
+    yield Row("avcap score on MSVD", clips, "clips", quickest, peer, note="pycocoevalcap", as_rate=False)
+    yield Row("avcap score with empty caches", clips, "clips", cold, as_rate=False)
 
 
-def memory(path: Path, scratch: Path) -> None:
-    lists = list(NbestFile(path).values())
-    counts = (len(lists), 10 * len(lists))
-    for count in counts:
-        write_nbest(scratch / f"{count}.jsonl", ((str(n), lists[n % len(lists)]) for n in range(count)))
-    print(f"Peak memory of avcap mbr, on {counts[0]} and {counts[1]} clips")
-    for utility in ("meteor", "bleu", "cider"):
-        command = [sys.executable, "-c", PEAK_MEMORY, *AVCAP, "mbr", "--utility", utility, "-o", scratch / "out"]
-        few, many = (float(run(*command, scratch / f"{count}.jsonl")) for count in counts)
-        print(f"  {utility}: {few:.0f} and {many:.0f} MB, a ratio of {many / few:.2f}", flush=True)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    data = Path(sys.argv[1])
-    nbest = sorted((data / "msrvtt-mini/nbest").glob("*.jsonl"))
-    all_pairs(nbest)
-    with tempfile.TemporaryDirectory() as temporary:
-        scoring(data / "outputs/msvd", Path(temporary))
-        memory(nbest[0], Path(temporary))
+def growth(lists: list, scratch: Path) -> Iterator[Row]:
+    counts = len(lists), 10 * len(lists)
+    paths = [repeated(lists, count, scratch / f"{count}.jsonl") for count in counts]
+    for utility in UTILITIES:
+        few, many = (command(*AVCAP, "mbr", "--utility", utility, "-o", scratch / "out", path) for path in paths)
+        note = f"{many.megabytes / few.megabytes:.2f} times the memory of {counts[0]} clips"
+        yield Row(f"avcap mbr with {utility}", counts[1], "clips", many, note=note, as_rate=False)

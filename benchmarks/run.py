@@ -43,7 +43,9 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(BENCHMARKS), help="some of: %(default)s")
     parser.add_argument("--scale", type=int, default=1, help="1 is small, and 10 is ten times that")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
-    parser.add_argument("--cpu-time", action="store_true", help="instead of the wall clock, for one busy core")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="for one busy core; it misses peers that outlive the timing"
+    )
     options = parser.parse_args()
     names = options.only.split(",")
     if unknown := set(names) - set(BENCHMARKS):
