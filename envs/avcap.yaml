@@ -27,6 +27,7 @@ dependencies:
       - scipy
       - snakemake>=9
       - timm>=1
+      - tokenizers
       - torch>=2.11
       - torchvision
       - transformers>=5

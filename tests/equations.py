@@ -2,7 +2,7 @@
 
 import torch
 
-from avcap.models.vocabulary import EOS, SOS
+from avcap.models.vocabulary import EOS, RESERVED, SOS
 
 
 def lstm_step(lstm, x, h, c):
@@ -43,17 +43,35 @@ def word_distribution(model, s, h):
 
 
 @torch.no_grad()
-def steps(model, clip, words):
-    """For each word and then <eos>: its log probability, and beta."""
+def predictions(model, clip, words):
+    """After <sos> and after each word: the next word's log probabilities, and beta."""
     h, finals = zip(*map(encode, model.modalities, clip), strict=True)
     s = model.W_0(torch.cat(finals)).tanh()
     cell, results = torch.zeros_like(s), []
-    for previous, word in zip([SOS, *words], [*words, EOS], strict=True):
+    for previous in [SOS, *words]:
         s, cell = lstm_step(model.lstm, model.embed.weight[previous], s, cell)
-        distribution, beta = word_distribution(model, s, h)
-        results.append((distribution[word].item(), beta))
+        results.append(word_distribution(model, s, h))
     return results
+
+
+def steps(model, clip, words):
+    """For each word and then <eos>: its log probability, and beta."""
+    pairs = zip(predictions(model, clip, words), [*words, EOS], strict=True)
+    return [(distribution[word].item(), beta) for (distribution, beta), word in pairs]
 
 
 def log_probability(model, clip, words):
     return sum(logprob for logprob, _ in steps(model, clip, words))
+
+
+def plain_beam_search(model, clip, width, max_words):
+    """Every caption that the beam held, ended there, as (log probability, words), best first."""
+    beam, finished = [(0.0, [])], []
+    for _ in range(max_words + 1):
+        longer = []
+        for score, words in beam:
+            logprobs = predictions(model, clip, words)[-1][0].tolist()
+            finished += [(score + logprobs[EOS], words)] if words else []
+            longer += [(score + logprobs[word], [*words, word]) for word in range(RESERVED, len(logprobs))]
+        beam = sorted(longer, reverse=True)[:width]
+    return sorted(finished, reverse=True)

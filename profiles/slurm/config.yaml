@@ -15,9 +15,11 @@ set-threads:
   frames_shard: 4
   audio_shard: 4
   features_shard: 8
+  embed_texts: 8
   train_system: 4
   generate_system: 4
   zero_shot_system: 8
+  memory_system: 4
   mbr_system: 4
   scores: 1
 
@@ -26,6 +28,9 @@ set-resources:
     mem_mb: 4000 * attempt
     runtime: 60 * attempt
   features_shard:
+    mem_mb: 8000 * attempt
+    runtime: 120 * attempt
+  embed_texts:
     mem_mb: 8000 * attempt
     runtime: 120 * attempt
   train_system:
@@ -37,6 +42,9 @@ set-resources:
   zero_shot_system:
     mem_mb: 8000 * attempt
     runtime: 240 * attempt
+  memory_system:
+    mem_mb: 8000 * attempt
+    runtime: 60 * attempt
   mbr_system:
     mem_mb: 4000 * attempt
     runtime: 60 * attempt

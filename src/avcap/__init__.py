@@ -4,8 +4,9 @@ from avcap.commands.caption import caption
 from avcap.commands.features import features
 from avcap.commands.init import init
 from avcap.commands.mbr import mbr
+from avcap.commands.memory import memory
 from avcap.commands.run import run
 from avcap.commands.score import score, score_systems
 from avcap.errors import UserError
 
-__all__ = ["UserError", "caption", "features", "init", "mbr", "run", "score", "score_systems"]
+__all__ = ["UserError", "caption", "features", "init", "mbr", "memory", "run", "score", "score_systems"]

@@ -1,10 +1,11 @@
 """The `avcap` command. Heavy imports wait inside each verb, so that `--help` is instant."""
 
+import gc
 import sys
 
 import typer
 
-from avcap.commands import caption, features, init, mbr, run, score
+from avcap.commands import caption, features, init, mbr, memory, run, score
 from avcap.errors import UserError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app.command("init")(init.command)
 app.command("run", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run.command)
 app.command("features")(features.command)
 app.command("caption")(caption.command)
+app.command("memory")(memory.command)
 app.command("mbr")(mbr.command)
 app.command("score")(score.command)
 
@@ -27,3 +29,5 @@ def main() -> None:
         app()
     except (UserError, OSError) as error:
         sys.exit(f"avcap: {error}")
+    finally:
+        gc.freeze()  # or else Python, on its way out, spends half a second searching torch's objects for cycles

@@ -21,9 +21,13 @@ def preset_file(name: str) -> Path:
     return presets[name]
 
 
+def public_datasets() -> dict[str, Path]:
+    return {path.stem: path for path in (ROOT / "config" / "datasets").glob("*.yaml")}
+
+
 def with_public_dataset(config: Mapping[str, Any]) -> dict[str, Any]:
     """A public data set's name stands for its addresses and layout, unless the user lists clips of their own."""
-    public = {path.stem: path for path in (ROOT / "config" / "datasets").glob("*.yaml")}
+    public = public_datasets()
 
     def filled(dataset: Any) -> Any:
         if isinstance(dataset, Mapping) and str(dataset.get("name")) in public and not dataset.get("clips"):

@@ -41,6 +41,12 @@ class Runtime:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
 
+def use_one_core() -> None:
+    """For the calling thread alone. Torch gives a thread the last count that was set, when it first asks."""
+    torch.get_num_threads()
+    torch.set_num_threads(1)
+
+
 def _keep_freed_memory() -> None:
     """glibc hands each large tensor back to the system, and faulting its pages in again takes a fifth of the time."""
     if platform.libc_ver()[0] == "glibc":

@@ -41,6 +41,7 @@ CHANGES = {
     "dataset.leave_out": ("[clip0]", SELECTION),
     "dataset.leave_out_silent": ("true", SELECTION),
     "dataset.tag_filter": ("true dataset.clips=data/tagged.csv", SELECTION),
+    "dataset.videos": ("true", NOTHING),  # false needs imported features, as in test_imported.py
     "dataset.max_video_loss": ("0.5", {"status"}),
     "dataset.max_sound_loss": ("0.5", {"status"}),
     # These count only by what they do to the clips, which have paths and a split of their own here.
@@ -65,6 +66,7 @@ CHANGES = {
     "encoders.colour.stride": ("2", NETWORK_FEATURES),
     "encoders.colour.max_vectors": ("2", NETWORK_FEATURES),
     "encoders.mfcc.frames_per_vector": ("4", SOUND_FEATURES),
+    "encoders.mfcc.padded": ("true encoders.mfcc.model=whisper", NETWORK_FEATURES),
     "encoders.mfcc.pool": ("mean", TRAINING),
     "encoders.mfcc.codebook_size": ("8", TRAINING),
     "encoders.mfcc.pca": ("4", TRAINING),
@@ -98,6 +100,12 @@ CHANGES = {
     "search.nbest": ("3", SEARCH),
     "search.beam": ("3", SEARCH),
     "search.max_words": ("3", SEARCH),
+    # No system here reads the texts. test_modern.py has some that do.
+    "texts.captions": ("[]", NOTHING),
+    "texts.exact": ("100", NOTHING),
+    "texts.guide": ("elsewhere", NOTHING),
+    "memory.nbest": ("3", NOTHING),
+    "memory.sharpness": ("3", NOTHING),
     "mbr.utilities": ("[bleu, cider]", MBR),
     "mbr.scale": ("0.7", MBR),
     "mbr.scales": ("[0.7]", MBR),

@@ -8,8 +8,13 @@ EXPERIMENT = f"results/{plan.data.name}/{settings.experiment}"
 # Clips are also chosen for the data sets of pre-training.
 SELECTION = f"{DATA}/{settings.experiment}/selection.json"
 TABLE = f"{EXPERIMENT}/table.md"
+TEXTS = f"results/{plan.data.name}/texts/{plan.texts.name}"
+TEXT_LOGS = f"results/{plan.data.name}/logs/texts/{plan.texts.name}"
 SPLITS = ("val", "test")
-WEIGHTS = [f"results/{plan.data.name}/logs/weights/{name}.checked" for name in plan.networks]
+WEIGHTS = [
+    *(f"results/{plan.data.name}/logs/weights/{name}.checked" for name in plan.networks),
+    *(f"{TEXT_LOGS}.{name}.checked" for name in plan.texts.towers),
+]
 # These stop a run early, by their priority. As inputs of later jobs they would rerun every shard, and ancient() is no
 # cure: when an ancient file is remade, Snakemake overlooks changed params in all the jobs that follow it.
 CHECKS = [*WEIGHTS, *(f"results/{name}/status.csv" for name in plan.datasets)]
@@ -26,6 +31,8 @@ wildcard_constraints:
     network=one_of(plan.networks),
     trained=one_of(plan.trained),
     zero_shot=one_of(plan.zero_shot),
+    memory=one_of(plan.memories),
+    tower=one_of(plan.texts.towers),
     late=one_of(plan.late),
     shard=r"\d+of\d+",
     rate=r"\d+",
@@ -89,12 +96,22 @@ def system_inputs(system, data=plan.data):
     }
 
 
+def text_inputs(system, are_read=True):
+    towers = map(plan.texts.tower_name, plan.systems[system].towers.values()) if are_read else []
+    vectors = [f"{TEXTS}/{name}.npy" for name in towers]
+    return {"texts": f"{TEXTS}/captions.json" if vectors else [], "vectors": vectors}
+
+
+def memory_files(system):
+    return [f"{EXPERIMENT}/models/{system}/memory.{suffix}" for suffix in ("safetensors", "json")]
+
+
 def model_files(system, stage="models"):
     return [f"{EXPERIMENT}/{stage}/{system}/model.{suffix}" for suffix in ("safetensors", "json")]
 
 
 def pretrained_model(wildcards):
-    is_fine_tuned = wildcards.stage == "models" and plan.trained[wildcards.trained].pretrain
+    is_fine_tuned = wildcards.stage == "models" and plan.trained[wildcards.trained].learns_first_from
     return model_files(wildcards.trained, "pretrained") if is_fine_tuned else []
 
 

@@ -16,6 +16,7 @@ rule mbr_system:
             version=1,
             members=member_lists(w.late),
             weights=plan.late[w.late].weights,
+            screen=plan.late[w.late].screen,
             mbr=settings.mbr.model_dump(exclude={"utilities"}),
         ),
     script:

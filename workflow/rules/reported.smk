@@ -18,8 +18,8 @@ def trainings():
     """(stage, system) of each model, by the title that the page gives it."""
     found = {}
     for name, system in plan.trained.items():
-        if system.pretrain:
-            found[f"{name} on {system.pretrain}"] = ("pretrained", name)
+        if system.learns_first_from:
+            found[f"{name} on {system.learns_first_from}"] = ("pretrained", name)
         found[name] = ("models", name)
     return found
 
@@ -51,6 +51,7 @@ def stage_logs():
         "frames": {"": of_shards(rules.frames_shard, plan.datasets.values(), pictures="thumbnails")},
         "audio": {"": sorted(audio)},
         "features": {name: [log for log in features if features[log] == name] for name in features.values()},
+        "texts": {"": of(rules.embed_texts, tower=list(plan.texts.towers))},
         "train": {title: of(rules.train_system, stage=s, trained=n) for title, (s, n) in trainings().items()},
         "generate": {name: [f"{EXPERIMENT}/logs/generate/{name}.log"] for name in plan.generating},
         "mbr": {name: of(rules.mbr_system, late=name, utility=settings.mbr.utilities) for name in plan.late},

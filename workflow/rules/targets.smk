@@ -23,12 +23,14 @@ rule features:
     input:
         CHECKS,
         [shards(plan.data, f"features/{name}") for name in plan.encoders],
+        [f"{TEXTS}/{name}.npy" for name in plan.texts.towers],
 
 
 rule train:
     input:
         CHECKS,
         [model_files(name) for name in plan.trained],
+        [memory_files(name) for name in plan.memories],
 
 
 rule generate:

@@ -1,6 +1,7 @@
 rule train_system:
     input:
         unpack(trained_inputs),
+        unpack(lambda w: text_inputs(w.trained, w.stage == "pretrained")),
         pretrained=pretrained_model,
     output:
         model=model_files("{trained}", "{stage}"),
@@ -16,5 +17,6 @@ rule train_system:
         gpu=plan.gpus,
     params:
         key=lambda w: plan.training_key(w.trained, w.stage),
+        towers=lambda w: Untracked(list(plan.trained[w.trained].towers)),
     script:
         "../scripts/train.py"

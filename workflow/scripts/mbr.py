@@ -18,4 +18,5 @@ with job(snakemake) as key:
         outputs={"val": Path(snakemake.output.val), "test": Path(snakemake.output.test)},
         choices=Path(snakemake.output.choices),
         threads=snakemake.threads,
+        screen=key["screen"],
     )

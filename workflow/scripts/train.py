@@ -9,6 +9,8 @@ with job(snakemake) as key:
         Path(snakemake.input.selection),
         paths(snakemake.input.features),
         Path(snakemake.input.pretrained[0]).parent if snakemake.input.pretrained else None,
+        Path(snakemake.input.texts) if snakemake.input.texts else None,
+        dict(zip(snakemake.params.towers.value, paths(snakemake.input.vectors), strict=False)),
         key,
         hardware(snakemake, key),
     )

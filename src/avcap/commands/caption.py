@@ -39,12 +39,11 @@ def caption(
     from avcap.captioning.outputs import open_output
     from avcap.captioning.settings import Cutting, Joining
     from avcap.settings.base import validated
-    from avcap.settings.hardware import Hardware, usable_cores
+    from avcap.settings.hardware import given_hardware
 
     cutting = validated(Cutting, _given(cut=cut, window=window))
     joining = validated(Joining, _given(utility=utility, weights=weights, scale=scale, idf=idf))
-    threads = usable_cores() if threads is None else threads
-    hardware = validated(Hardware, _given(device=device, precision=precision, threads=threads))
+    hardware = given_hardware(device, precision, threads)
     files = gather(_listed(paths))
     destination = open_output(None if output is None else Path(output), format, files, overwrite)
 
@@ -79,7 +78,7 @@ def command(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False, help="Media files, or folders.")],
     models: Annotated[
         list[Path] | None,
-        typer.Option("--model", metavar="DIR", help="A trained system; several are joined. By default, SmolVLM2."),
+        typer.Option("--model", metavar="DIR", help="A trained system or a memory; several are joined. Else SmolVLM2."),
     ] = None,
     format: Annotated[
         str | None, typer.Option(metavar="jsonl|csv|vtt|srt", help="By default, the output's suffix, or jsonl.")

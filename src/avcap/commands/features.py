@@ -37,11 +37,9 @@ def features(
     from avcap.formats.store import Store
     from avcap.media.audio import read_audio
     from avcap.media.identity import identity
-    from avcap.settings.base import validated
-    from avcap.settings.hardware import Hardware, usable_cores
+    from avcap.settings.hardware import given_hardware
 
-    given = {"device": device, "precision": precision, "threads": usable_cores() if threads is None else threads}
-    hardware = validated(Hardware, {key: value for key, value in given.items() if value is not None})
+    hardware = given_hardware(device, precision, threads)
     chosen = make_encoder(encoder, settings)
     sources = {clip_id: Source(str(path)) for clip_id, path in _by_id([Path(file) for file in files]).items()}
     output, stored_settings = Path(output), chosen.feature_settings(hardware.precision)

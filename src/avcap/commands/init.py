@@ -42,7 +42,7 @@ def init(folder: str | Path, preset: str | None = None) -> Path:
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    preset: Annotated[str | None, typer.Option(help="msvd, msrvtt or boaw. By default, the demo.")] = None,
+    preset: Annotated[str | None, typer.Option(help="modern, msvd, msrvtt or boaw. By default, the demo.")] = None,
 ) -> None:
     """Make a folder in which `avcap run`, or a bare `snakemake --cores N`, runs an experiment."""
     print(f"The settings are in {init(folder, preset)}. To start, call `avcap run` from the new folder.")

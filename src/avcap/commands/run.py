@@ -48,7 +48,7 @@ def _snakemake_call(preset: str | None, settings: Mapping[str, Any], arguments: 
 
 def command(
     context: typer.Context,
-    preset: Annotated[str | None, typer.Option(help="msvd, msrvtt or boaw.")] = None,
+    preset: Annotated[str | None, typer.Option(help="modern, msvd, msrvtt or boaw.")] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as training.seed=1.")
     ] = None,

@@ -12,7 +12,7 @@ class Source:
     """Where a clip's pictures or its sound come from."""
 
     location: str  # a path, a URL, or a member of the data set's archive
-    kind: Literal["file", "url", "archive"] = "file"
+    kind: Literal["file", "url", "archive", "none"] = "file"
     start: float | None = None  # seconds from the start of the file
     end: float | None = None
 

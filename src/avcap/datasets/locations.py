@@ -31,10 +31,15 @@ def is_url(location: str) -> bool:
     return True
 
 
-def open_document(location: str) -> Document:
-    """The text at a path or URL. `FILE.zip#NAME` is one file of a zip."""
+def split_location(location: str) -> tuple[str, str | None]:
+    """`FILE.zip#NAME` is one file of a zip."""
     zipped = re.fullmatch(r"(.+\.zip)#(.+)", location, re.IGNORECASE)
-    file, member = zipped.groups() if zipped else (location, None)
+    return (zipped[1], zipped[2]) if zipped else (location, None)
+
+
+def open_document(location: str) -> Document:
+    """The text at a path or URL."""
+    file, member = split_location(location)
     if not is_url(file):
         return read_document(Path(file).expanduser(), member)
     from avcap.download.files import fetch_file  # most runs never need it

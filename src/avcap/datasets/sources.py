@@ -55,7 +55,7 @@ def find_candidates(
         rows = _folder_rows(media.files)
     elif settings.clips:
         rows = {other_names.get(name, name): row for name, row in read_entries(open_document(settings.clips)).items()}
-    if media is None and settings.media and not any(row.path or row.url for row in rows.values()):
+    if media is None and settings.videos and settings.media and not any(row.path or row.url for row in rows.values()):
         media = _Media(settings.media, other_names)
 
     table = _TablePaths(settings.clips or "")
@@ -73,6 +73,9 @@ def find_candidates(
             entry.start, entry.end = row.start, row.end
         if entry.url and not is_url(entry.url):
             raise UserError(f"The url of clip {clip_id!r} does not start with http:// or https://: {entry.url!r}.")
+        if not settings.videos:
+            candidates[clip_id] = Candidate(Source("", "none"), Source("", "none"), entry)
+            continue
         if media:
             video = audio = media.source(clip_id)
         elif entry.path or entry.url:
@@ -88,7 +91,7 @@ def find_candidates(
     if nowhere:
         raise UserError(
             f"No video is given for {some(nowhere)}. Set dataset.clips to a folder, or to a table with a 'path' or "
-            "'url' for each clip, or set dataset.media."
+            "'url' for each clip, or set dataset.media. With imported features alone, set dataset.videos to false."
         )
     return candidates
 

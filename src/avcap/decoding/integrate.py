@@ -63,6 +63,16 @@ class Committee:
         """The weight and hypotheses of each system that has the clip."""
         return [(member.weight, member.files[clip][clip]) for member in self._members if clip in member.files]
 
+    def screen(self, share: float, metric: str, validation: Mapping[str, Sequence[str]]) -> list[str]:
+        """Dismiss the members whose first captions score below `share` of the best member's, and name them."""
+        shared = {clip: own for clip, own in validation.items() if all(clip in m.files for m in self._members)}
+        if not share or not shared:
+            return []
+        scorer = Scorer(shared, [metric])
+        scores = {m: scorer.corpus({i: m.files[i][i][0].caption for i in shared})[metric] for m in self._members}
+        self._members = [member for member, score in scores.items() if score >= share * max(scores.values())]
+        return [member.name for member in scores if member not in self._members]
+
     def tune(self, utility: AllPairs, metric: str, validation: Mapping[str, Sequence[str]]) -> Tuning:
         """The scale that gives the best `metric` on those validation clips that any system has."""
         scales = self._settings.scales if self._settings.scale == "auto" else (self._settings.scale,)
@@ -100,6 +110,7 @@ def integrate(
     outputs: Mapping[str, Path],
     choices: Path,
     threads: int,
+    screen: float = 0,
 ) -> None:
     """Write the validation and test captions to `outputs`, and how the scale was chosen to `choices`.
 
@@ -108,6 +119,7 @@ def integrate(
     """
     committee = Committee(nbest, weights, settings, threads)
     committee.require(test_ids)
+    left_out = committee.screen(screen, TARGETS[utility], validation)
     all_pairs = make_utility(utility, settings, training_captions.values())
     tuning = committee.tune(all_pairs, TARGETS[utility], validation)
     write_captions(outputs["val"], tuning.captions.items())
@@ -117,6 +129,7 @@ def integrate(
         "utility": utility,
         "metric": TARGETS[utility],
         "scale": tuning.scale,
+        "left_out": left_out,
         "validation_clips": len(tuning.captions),
         "tried": [{"scale": scale, "score": score} for scale, score in tuning.scores.items()],
     }

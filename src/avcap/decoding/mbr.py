@@ -30,13 +30,17 @@ def make_utility(name: str, settings: MbrSettings, idf_captions: Iterable[Sequen
     if name == "meteor":
         load_paraphrases()  # before any threads start
         return meteor_matrix
-    idf = Idf.of_clips([tokenize(caption) for caption in captions] for captions in idf_captions)
+    return partial(cider_matrix, idf=idf_of(idf_captions))
+
+
+def idf_of(clips: Iterable[Sequence[str]]) -> Idf:
+    idf = Idf.of_clips([tokenize(caption) for caption in captions] for captions in clips)
     if idf.clips < 2:
         raise UserError(
             "CIDEr weighs words by how few clips use them, so it needs the captions of at least two clips. "
             "Give it captions of more clips (avcap mbr --idf), or choose another utility."
         )
-    return partial(cider_matrix, idf=idf)
+    return idf
 
 
 def choose(

@@ -54,6 +54,8 @@ def visual_features(
     """Threads decode and resize while the network runs. A batch takes windows from as many clips as it needs."""
     import torch
 
+    from avcap.runtime import use_one_core
+
     runtime = hardware.start()
     torch.get_num_threads()  # fixes this thread's count before others set theirs
     network = loaded or encoder.load(runtime)
@@ -67,7 +69,7 @@ def visual_features(
 
     def decode(clip_id: str) -> Iterator["list[Tensor] | Unavailable | None"]:
         """The clip's windows, and then None, or what went wrong."""
-        _use_one_core()
+        use_one_core()
         pixels = Pixels()
 
         def convert(frame: Any) -> "Tensor":
@@ -96,7 +98,7 @@ def visual_features(
         ended.clear()
 
     unfinished, windows = iter(clip_ids), 0
-    with ThreadPoolExecutor(lanes, initializer=_use_one_core) as pool:
+    with ThreadPoolExecutor(lanes, initializer=use_one_core) as pool:
         for item in prefetch(map(decode, clip_ids), hardware.threads):
             if isinstance(item, list):
                 batch.append(item)
@@ -108,14 +110,6 @@ def visual_features(
                 windows = 0
         yield from flush()
     torch.set_num_threads(hardware.threads)
-
-
-def _use_one_core() -> None:
-    """OpenMP counts threads for each caller. Torch copies the last count set to a caller when it first asks."""
-    import torch
-
-    torch.get_num_threads()
-    torch.set_num_threads(1)
 
 
 def _entry(vectors: np.ndarray, precision: str) -> Entry:

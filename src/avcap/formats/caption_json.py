@@ -16,7 +16,7 @@ from avcap.formats.tables import content_lines, find_columns, plain_name
 def parse_json_captions(document: Document) -> Annotations:
     found = Annotations()
     try:
-        content = _decode(document)
+        content = decode_json(document)
         if isinstance(content, list):
             _add_records(found, content)
         elif "sentences" in content:
@@ -25,7 +25,7 @@ def parse_json_captions(document: Document) -> Annotations:
         elif "annotations" in content:
             found.other_names = _image_names(content.get("images", []))
             _add_records(found, content["annotations"])
-        elif {"id", "caption"} <= _keys(tuple(content)).keys():
+        elif {"id", "caption"} <= known_keys(tuple(content)).keys():
             _add_records(found, [content])
         else:
             for clip_id, captions in content.items():
@@ -38,7 +38,7 @@ def parse_json_captions(document: Document) -> Annotations:
     return found
 
 
-def _decode(document: Document) -> Any:
+def decode_json(document: Document) -> Any:
     lines_before = 0
     try:
         try:
@@ -56,7 +56,7 @@ def _decode(document: Document) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _keys(keys: tuple[str, ...]) -> dict[str, str]:
+def known_keys(keys: tuple[str, ...]) -> dict[str, str]:
     """Which of a record's keys holds each known column."""
     return {column: keys[position] for column, position in find_columns(list(map(plain_name, keys))).items()}
 
@@ -69,13 +69,13 @@ def _text(value: Any) -> str:
 
 def _add_captions(found: Annotations, clip_id: str, captions: Any) -> None:
     for caption in captions if isinstance(captions, list) else [captions]:
-        text = caption[_keys(tuple(caption))["caption"]] if isinstance(caption, dict) else caption
+        text = caption[known_keys(tuple(caption))["caption"]] if isinstance(caption, dict) else caption
         found.add_caption(clip_id, _text(text))  # a list is a caption's words
 
 
 def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
     for record in records:
-        keys = _keys(tuple(record))
+        keys = known_keys(tuple(record))
         name = _text(record[keys["id"]])
         clip_id = found.other_names.get(name, name)
         _add_captions(found, clip_id, record[keys["caption"]])
@@ -85,7 +85,7 @@ def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
 
 def _add_videos(found: Annotations, videos: Iterable[dict[str, Any]]) -> None:
     for video in videos:
-        cells = {column: _text(video[key]) for column, key in _keys(tuple(video)).items() if column != "caption"}
+        cells = {column: _text(video[key]) for column, key in known_keys(tuple(video)).items() if column != "caption"}
         try:
             found.add_entry(cells["id"], parse_entry(cells))
         except ValueError as error:

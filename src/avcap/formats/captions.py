@@ -12,7 +12,7 @@ from avcap.formats.entries import parse_entry
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table
 
 _CAPTION_HEADER = re.compile(rf"({'|'.join(HEADERS['caption'])})\d*")
-_JSON_START = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*[\[\]{"])')
+JSON_START = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*[\[\]{"])')
 _NEEDS_HEADER = "Start the file with the header 'id,caption'."
 
 
@@ -29,7 +29,7 @@ def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]
 
 
 def parse_annotations(document: Document) -> Annotations:
-    if _JSON_START.match(document.text):
+    if JSON_START.match(document.text):
         found = parse_json_captions(document)
     elif table := find_table(document, _is_header):
         found = _from_table(table)
@@ -40,7 +40,7 @@ def parse_annotations(document: Document) -> Annotations:
     return found
 
 
-def _caption_columns(names: list[str]) -> list[int]:
+def caption_columns(names: list[str]) -> list[int]:
     """One column, or several of one name: caption_1, caption_2, ..."""
     kinds = [match[1] if (match := _CAPTION_HEADER.fullmatch(name)) else None for name in names]
     best = next((kind for kind in HEADERS["caption"] if kind in kinds), "")
@@ -48,23 +48,23 @@ def _caption_columns(names: list[str]) -> list[int]:
 
 
 def _is_header(names: list[str]) -> bool:
-    return "id" in find_columns(names) and bool(_caption_columns(names))
+    return "id" in find_columns(names) and bool(caption_columns(names))
 
 
 def _from_table(table: Table) -> Annotations:
     found = Annotations()
-    columns, caption_columns = find_columns(table.names), _caption_columns(table.names)
+    columns, texts = find_columns(table.names), caption_columns(table.names)
     # Microsoft's MSVD table names a clip by its video and span, and mixes languages.
     is_msvd = "videoid" in table.names and {"start", "end", "language"} <= columns.keys()
     facts = {} if is_msvd else {name: at for name, at in columns.items() if name not in ("id", "caption")}
-    for line, cells in table.rows(free_text=caption_columns):
+    for line, cells in table.rows(free_text=texts):
         clip_id = cells[columns["id"]]
         if is_msvd:
             if cells[columns["language"]].lower() != "english":
                 continue
             clip_id = f"{clip_id}_{cells[columns['start']]}_{cells[columns['end']]}"
         try:
-            for position in caption_columns:
+            for position in texts:
                 found.add_caption(clip_id, cells[position])
             if facts:
                 found.add_entry(clip_id, parse_entry({name: cells[at] for name, at in facts.items()}, table.separator))

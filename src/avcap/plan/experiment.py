@@ -10,7 +10,8 @@ from avcap.encoders.imported import Imported
 from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.keys import as_key, digest
-from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Trained, ZeroShot, plan_systems
+from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
+from avcap.plan.texts import TextPlan
 from avcap.project import with_public_dataset
 from avcap.settings.base import validated
 from avcap.settings.captioner import Reading
@@ -29,15 +30,19 @@ class Plan:
         if not self.systems:
             raise UserError("Every system is pre-trained, but no data is named under `pretraining`.")
         self.generating, self.trained, self.zero_shot = self._of(Generating), self._of(Trained), self._of(ZeroShot)
-        self.late, self.outside = self._of(Late), self._of(Outside)
+        self.late, self.outside, self.memories = self._of(Late), self._of(Outside), self._of(Recalling)
         stored = [encoder for system in self.systems.values() for encoder in system.encoders.values()]
         self.encoders = {self.feature_name(encoder): encoder for encoder in stored}
         used = [*stored, *(network for system in self.systems.values() for network in system.networks)]
         self.networks = {self.feature_name(encoder): encoder for encoder in used if encoder.is_network}
 
         name = dataset_name(settings.dataset)
+        if not settings.dataset.videos and (own := [e.model for e in used if not isinstance(e, Imported)]):
+            raise UserError(f"dataset.videos is false, so only imported features can be used, and not {own[0]}.")
         is_demo = name == "demo" and not (settings.dataset.clips or settings.dataset.captions or settings.dataset.media)
         self.data = DataPlan(name, settings.dataset, Path(demo_folder) if is_demo else None)
+        towers = [encoder for system in self.systems.values() for encoder in system.towers.values()]
+        self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision)
         self.pretraining = {
             key: DataPlan(own.name or key, own)
             for key, own in settings.pretraining.items()
@@ -62,9 +67,9 @@ class Plan:
 
     def encoder_key(self, features: str) -> str:
         encoder, precision = (self.encoders | self.networks)[features], self.settings.precision
-        on_hardware = {"precision": precision, "weights": encoder.weights_identity()} if encoder.is_network else {}
-        imported = {"files": encoder.weights_identity()} if isinstance(encoder, Imported) else {}
-        return as_key(features=encoder.feature_settings(precision), **on_hardware, **imported)
+        reads_files = encoder.is_network or isinstance(encoder, Imported)
+        inputs = {"precision": precision, "weights": encoder.weights_identity()} if reads_files else {}
+        return as_key(features=encoder.feature_settings(precision), **inputs)
 
     def zero_shot_network(self, system: str) -> str:
         return self.feature_name(self.zero_shot[system].networks[0])
@@ -74,11 +79,14 @@ class Plan:
         return len(self.data.shards) * sum(encoder.is_network for encoder in self.encoders.values())
 
     def training_data(self, system: str, stage: str = "models") -> DataPlan:
-        return self.pretraining[str(self.trained[system].pretrain)] if stage == "pretrained" else self.data
+        pretrain = self.trained[system].pretrain
+        return self.pretraining[pretrain] if pretrain and stage == "pretrained" else self.data
 
     def training_key(self, name: str, stage: str) -> str:
         system, training = self.trained[name], self.trained[name].training
-        if system.pretrain and stage != "pretrained":
+        if stage == "pretrained":
+            training = system.on_texts or training
+        elif system.learns_first_from:
             training = training.model_copy(update={"learning_rate": training.fine_tuning_rate})
         inputs = [
             {
@@ -95,6 +103,11 @@ class Plan:
             training=training.model_dump(exclude={"fine_tuning_rate"}),
             precision=self.settings.precision,
         )
+
+    def memory_key(self, name: str) -> str:
+        precision, encoders = self.settings.precision, self.memories[name].encoders
+        inputs = [{"name": own, "features": encoder.feature_settings(precision)} for own, encoder in encoders.items()]
+        return as_key(version=1, inputs=inputs, memory=self.settings.memory)
 
     @property
     def gpus(self) -> int:

@@ -13,12 +13,14 @@ from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS, SmolVlmFrames
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.catalog import make_encoder
 from avcap.errors import UserError, did_you_mean
+from avcap.retrieval.towers import Aligned, aligned, is_aligned
 from avcap.settings.base import Settings, validated
 from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
 from avcap.settings.experiment import (
     CAPTIONERS,
     ExperimentSettings,
     LateEntry,
+    MemoryEntry,
     OutsideEntry,
     TrainedEntry,
     ZeroShotEntry,
@@ -26,7 +28,7 @@ from avcap.settings.experiment import (
 
 S = TypeVar("S", bound=Settings)
 AnyEncoder = VisualEncoder | AudioEncoder
-Group = Literal["unimodal", "early", "zero-shot", "outside", "late", "early+late"]  # in the table's order
+Group = Literal["unimodal", "early", "retrieval", "zero-shot", "outside", "late", "early+late"]  # in the table's order
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class PlannedSystem:
     group: Group
     encoders: Mapping[str, AnyEncoder] = field(default_factory=dict)  # whose stored features it reads
     networks: Sequence[AnyEncoder] = ()  # that it runs itself, so that only their weights are needed
+    towers: Mapping[str, Aligned] = field(default_factory=dict)  # those of `encoders` through which it reads the texts
     note: str = ""  # for the table
 
 
@@ -51,6 +54,16 @@ class Trained(Generating):
     training: TrainingSettings
     search: SearchSettings
     pretrain: str | None
+    on_texts: TrainingSettings | None  # of its pre-training on the texts
+
+    @property
+    def learns_first_from(self) -> str | None:
+        return "texts" if self.on_texts else self.pretrain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalling(Generating):
+    """A memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +80,7 @@ class Outside(PlannedSystem):
 class Late(PlannedSystem):
     members: tuple[PlannedSystem, ...]
     weights: tuple[float, ...]
+    screen: float
 
 
 @dataclass(frozen=True)
@@ -80,7 +94,7 @@ class Context:
     def encoders(self, names: Sequence[str], where: str) -> dict[str, AnyEncoder]:
         if len(set(names)) < len(names):
             raise UserError(f"{where} names an encoder twice.")
-        for name in set(names).intersection(CAPTIONERS).difference(self.declared):
+        for name in set(names).intersection([*CAPTIONERS, "memory"]).difference(self.declared):
             raise UserError(f"{where}: {name} is a whole system, not an encoder. Merge it with others by `late`.")
         return {name: self.declared.get(name) or make_encoder(name, {}) for name in names}
 
@@ -100,6 +114,8 @@ def plan_systems(settings: ExperimentSettings) -> dict[str, PlannedSystem]:
 
 def _in_full(raw: Any, settings: ExperimentSettings, where: str) -> Mapping[str, Any]:
     if isinstance(raw, str):
+        if raw == "memory" and raw not in settings.encoders:
+            return {"memory": "siglip2"}
         is_captioner = raw in CAPTIONERS and raw not in settings.encoders
         return {"captioner": raw} if is_captioner else {"encoders": [name.strip() for name in raw.split("+")]}
     if not isinstance(raw, Mapping):
@@ -115,16 +131,30 @@ def _trained(entry: TrainedEntry, context: Context, where: str) -> Trained:
     if entry.pretrain is not None and entry.pretrain not in settings.pretraining:
         hint = did_you_mean(entry.pretrain, settings.pretraining)
         raise UserError(f"{where}: there is no data set {entry.pretrain!r} under `pretraining`.{hint}")
+    encoders, training = context.encoders(entry.encoders, where), amended(settings.training, "training")
+    towers, on_texts = {}, None
+    if entry.pretrain_on_texts is not None:
+        towers = {name: encoder for name, encoder in encoders.items() if is_aligned(encoder)}
+        if entry.pretrain or not towers:
+            raise UserError(f"{where}: pretrain_on_texts needs siglip2 or xclip among the encoders, and no `pretrain`.")
+        on_texts = amended(training, "pretrain_on_texts")
     return Trained(
         name=entry.name or "+".join(entry.encoders) + ("-pretrained" if entry.pretrain else ""),
         group="unimodal" if len(entry.encoders) == 1 else "early",
-        encoders=context.encoders(entry.encoders, where),
+        encoders=encoders,
+        towers=towers if settings.texts.captions else {},
         decoding="beam",
         model=amended(settings.model, "model"),
-        training=amended(settings.training, "training"),
+        training=training,
         search=amended(settings.search, "search"),
         pretrain=entry.pretrain,
+        on_texts=on_texts if settings.texts.captions else None,
     )
+
+
+def _recalling(entry: MemoryEntry, context: Context, where: str) -> Recalling:
+    towers = {name: aligned(encoder) for name, encoder in context.encoders(entry.memory, where).items()}
+    return Recalling(name=entry.name, group="retrieval", encoders=towers, towers=towers, decoding="recall")
 
 
 def _zero_shot(entry: ZeroShotEntry, context: Context, where: str) -> ZeroShot:
@@ -156,7 +186,8 @@ def _late(entry: LateEntry, context: Context, where: str) -> Late:
         raise UserError(f"{where} has {len(entry.late)} systems but {len(weights)} weights.")
     members = tuple(choices[name] for name in entry.late)
     group: Group = "early+late" if any(member.group == "early" for member in members) else "late"
-    return Late(name=entry.name or late_name(entry.late), group=group, members=members, weights=weights)
+    name = entry.name or late_name(entry.late)
+    return Late(name=name, group=group, members=members, weights=weights, screen=entry.screen)
 
 
 def late_name(members: Iterable[str]) -> str:
@@ -167,6 +198,7 @@ def late_name(members: Iterable[str]) -> str:
 KINDS: dict[str, tuple[type[Settings], Callable[[Any, Context, str], PlannedSystem]]] = {
     "late": (LateEntry, _late),
     "nbest": (OutsideEntry, _outside),
+    "memory": (MemoryEntry, _recalling),
     "captioner": (ZeroShotEntry, _zero_shot),
     "encoders": (TrainedEntry, _trained),
 }

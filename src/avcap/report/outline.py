@@ -75,7 +75,7 @@ def _sight(system: PlannedSystem) -> Hashable:
         return members if len(members) > 1 else next(iter(members), None)
     if isinstance(system, Trained):
         seen = frozenset(name for name, encoder in system.encoders.items() if encoder.sense != "audio")
-        return (seen, system.pretrain) if seen else None
+        return (seen, system.learns_first_from) if seen else None
     return system.name
 
 

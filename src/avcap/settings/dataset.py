@@ -18,6 +18,7 @@ def _as_list(value: Any) -> Any:
 
 
 Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]  # a path or a URL
+Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
 Ids = Location | tuple[str, ...]  # a file of ids, or the ids themselves
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -32,9 +33,10 @@ class DatasetSettings(Settings):
     name: Name | None = None
     layout: Literal["plain", "msvd", "msrvtt"] = "plain"  # a public set's ids, source videos and standard split
     clips: Location | None = None  # a table, or a folder whose files are the clips
-    captions: Annotated[tuple[Location, ...], BeforeValidator(_as_list)] = ()
+    captions: Locations = ()
     id_map: Location | None = None  # lines of `id other-name`
 
+    videos: bool = True  # false if there are only captions and imported features
     media: Location | None = None  # a folder or an archive of files that are named by clip id
     media_sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
     sound: Literal["video", "url"] = "video"  # "url": from the clip's source video, where its address is known

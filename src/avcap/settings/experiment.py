@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from avcap.settings.base import Name, Settings
-from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
+from avcap.settings.captioner import ModelSettings, SearchSettings, Share, TrainingSettings
 from avcap.settings.dataset import DatasetSettings, DownloadSettings, Location
 from avcap.settings.hardware import Device, Precision
 from avcap.settings.scoring import MbrSettings, Metric, ScoreSettings
+from avcap.settings.texts import MemorySettings, TextSettings
 
 
 def _as_list(value: Any) -> Any:
@@ -26,9 +27,17 @@ class TrainedEntry(Settings):
     encoders: Annotated[tuple[Name, ...], Listed] = Field(min_length=1)
     name: Name | None = None
     pretrain: str | None = None  # a key of `pretraining`
+    pretrain_on_texts: dict[str, Any] | None = None  # amends `training` for a first stage, if `texts` names captions
     model: dict[str, Any] = Field(default_factory=dict)  # these three amend the experiment's own
     training: dict[str, Any] = Field(default_factory=dict)
     search: dict[str, Any] = Field(default_factory=dict)
+
+
+class MemoryEntry(Settings):
+    """Captions that are found by their similarity to the clip, in the space of each of these encoders."""
+
+    memory: Annotated[tuple[Name, ...], Listed] = Field(min_length=1)
+    name: Name = "memory"
 
 
 class ZeroShotEntry(Settings):
@@ -45,6 +54,7 @@ class LateEntry(Settings):
     late: Annotated[tuple[str, ...], Listed] = Field(min_length=1)
     name: Name | None = None
     weights: tuple[PositiveFloat, ...] | None = None
+    screen: Share = 0  # a member is left out if its validation score is below this share of the best one's
 
 
 class OutsideEntry(Settings):
@@ -79,6 +89,7 @@ class ExperimentSettings(Settings):
     experiment: Name = "demo"
     dataset: DatasetSettings = DatasetSettings()
     pretraining: dict[Name, DatasetSettings | None] = Field(default_factory=dict)
+    texts: TextSettings = TextSettings()
     download: DownloadSettings = DownloadSettings()
     keep_frames: bool = False
     encoders: dict[Name, dict[str, Any]] = Field(default_factory=dict)
@@ -86,6 +97,7 @@ class ExperimentSettings(Settings):
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     search: SearchSettings = SearchSettings()
+    memory: MemorySettings = MemorySettings()
     mbr: MbrSettings = MbrSettings()
     scoring: ScoreSettings = ScoreSettings()
     report: ReportSettings = ReportSettings()

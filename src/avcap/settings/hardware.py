@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from avcap.settings.base import Settings
+from avcap.settings.base import Settings, validated
 
 if TYPE_CHECKING:
     from avcap.runtime import Runtime
@@ -25,6 +25,12 @@ class Hardware(Settings):
         from avcap.runtime import Runtime
 
         return Runtime.start(self.device, self.precision, self.threads)
+
+
+def given_hardware(device: str | None, precision: str | None, threads: int | None) -> Hardware:
+    """From a verb's options, where None asks for the default."""
+    given = {"device": device, "precision": precision, "threads": usable_cores() if threads is None else threads}
+    return validated(Hardware, {key: value for key, value in given.items() if value is not None})
 
 
 def usable_cores() -> int:

@@ -59,7 +59,7 @@ def select_clips(
     rows: list[dict[str, Any]] = []
     for clip in sorted(dataset.clips, key=lambda clip: clip.id):
         status = statuses[clip.id]
-        is_used = status.is_usable and not (leave_out_silent and status.sound != "ok")
+        is_used = clip.video.kind == "none" or (status.is_usable and not (leave_out_silent and status.sound != "ok"))
         rows.append({"id": clip.id, "split": clip.split, "used": "yes" if is_used else "no", **asdict(status)})
         counts = {"video": status.video == "ok", "sound": status.sound == "ok", "used": is_used}
         coverage[clip.split].update(clips=1, **{name: int(counts[name]) for name in counts})

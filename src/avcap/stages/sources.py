@@ -17,6 +17,9 @@ class ShardSources:
         fetched = read_receipts(receipts)
         self._found: dict[str, Source | Unavailable] = {}
         for clip_id, source in sources.items():
+            if source.kind == "none":
+                self._found[clip_id] = Unavailable("absent", "the data set has no videos")
+                continue
             outcome = source if source.kind == "file" else fetched.get(source, NOT_FETCHED)
             self._found[clip_id] = Unavailable("lost", outcome) if isinstance(outcome, str) else outcome
 

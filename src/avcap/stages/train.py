@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from avcap.datasets.clip import Source
 from avcap.errors import UserError
 from avcap.formats.atomic import second_name
@@ -17,7 +19,9 @@ from avcap.settings.captioner import ModelSettings, TrainingSettings
 from avcap.settings.hardware import Hardware
 from avcap.stages.coverage import read_selection
 from avcap.stages.stored_features import load_features
-from avcap.training.fit import Diverged, Fitted, TrainingData, fit
+from avcap.stages.texts import read_texts
+from avcap.training.fit import CHECKPOINT_VERSION, Diverged, Fitted, TrainingData, fit
+from avcap.training.text_clips import Texts, with_text_clips
 
 
 def train(
@@ -25,28 +29,38 @@ def train(
     selection: Path,
     shards: Sequence[Path],
     pretrained: Path | None,
+    texts: Path | None,
+    text_vectors: Mapping[str, Path],
     settings: Mapping[str, Any],
     hardware: Hardware,
 ) -> None:
-    """Write a system and its learning curve to `folder`."""
+    """Write a system and its learning curve to `folder`. With `texts`, it learns from those too."""
     runtime, captions = hardware.start(), read_selection(selection)
     features, widths = load_features(shards, len(settings["inputs"]), [*captions["train"], *captions["val"]])
     inputs = [Input(width=width, **entry) for entry, width in zip(settings["inputs"], widths, strict=True)]
     for k, entry in enumerate(inputs):
         if all(features[clip_id][k] is None for clip_id in captions["train"]):
             print(f"avcap: no training clip has anything for {entry.name} to read.", file=sys.__stderr__)
+    data, training = (
+        TrainingData(inputs, features, captions["train"], captions["val"]),
+        TrainingSettings(**settings["training"]),
+    )
+    if texts:
+        vectors = {name: np.load(file) for name, file in text_vectors.items()}
+        data = with_text_clips(data, Texts(*read_texts(texts), vectors), training)
 
     # Named for its settings and inputs, so that nothing else ever resumes it.
-    read = [selection, *shards, *([pretrained / WEIGHTS] if pretrained else [])]
-    checkpoint = folder / ".resume" / f"{digest([settings, [identity(Source(str(path))) for path in read]])}.pt"
+    read = [selection, *shards, *text_vectors.values(), *([pretrained / WEIGHTS] if pretrained else [])]
+    name = digest([CHECKPOINT_VERSION, settings, [identity(Source(str(path))) for path in read]])
+    checkpoint = folder / ".resume" / f"{name}.pt"
     # The workflow deletes a model before it trains the next, so the last good one has a second name.
     last_good = folder.parent / ".last-good" / folder.name
     facts = {**settings["training"], "precision": runtime.precision, "pretrained": pretrained is not None}
     try:
         fitted = fit(
-            TrainingData(inputs, features, captions["train"], captions["val"]),
+            data,
             ModelSettings(**settings["model"]),
-            TrainingSettings(**settings["training"]),
+            training,
             runtime,
             folder.name,
             System.load(pretrained) if pretrained else None,

@@ -5,7 +5,7 @@ import io
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from avcap.training.examples import Examples
 from avcap.training.trainer import Trainer
 from avcap.training.validation import Validation
 
+CHECKPOINT_VERSION = 2  # raise it when the trainer's state changes its form
 SECONDS_PER_CHECKPOINT = 60.0
 # A smaller gain is kept, but does not buy more epochs.
 LEAST_GAIN = 1e-3
@@ -38,6 +39,7 @@ class TrainingData:
     features: Mapping[str, ClipFeatures]
     train: Mapping[str, Sequence[str]]  # captions, by clip
     val: Mapping[str, Sequence[str]]
+    words: Vocabulary = field(default_factory=Vocabulary)  # to know, however rare they are in `train`
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _starting_point(
     runtime: Runtime,
     pretrained: System | None,
 ) -> System:
-    vocabulary = (pretrained.vocabulary if pretrained else Vocabulary()).extended(captions, settings.min_word_count)
+    vocabulary = (pretrained.vocabulary if pretrained else data.words).extended(captions, settings.min_word_count)
     if not vocabulary.words:
         raise UserError(
             f"No word occurs {settings.min_word_count} times in the training captions. Lower training.min_word_count."

@@ -1,0 +1,82 @@
+"""`avcap memory`: a model for `avcap caption`, from text alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from avcap.errors import UserError
+
+FRAMES = 8  # of each clip; more add nothing, and this bounds a clip's time
+
+
+def memory(
+    captions: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    encoder: str = "siglip2",
+    exact: int | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+    precision: str | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Path:
+    """Write a memory of `captions` to the folder `output`, with `settings` for the encoder.
+
+    Each of `captions` is a file, a URL, or `msrvtt` or `msvd` for that data set's training captions.
+    """
+    from avcap.encoders.catalog import make_encoder
+    from avcap.retrieval.collection import gather
+    from avcap.retrieval.towers import aligned
+    from avcap.settings.base import validated
+    from avcap.settings.hardware import given_hardware
+    from avcap.settings.texts import MemorySettings, TextSettings
+
+    hardware, folder = given_hardware(device, precision, threads), Path(output)
+    texts = validated(TextSettings, {"captions": captions} | ({} if exact is None else {"exact": exact}))
+    windows = FRAMES // aligned(make_encoder(encoder, settings)).frames_per_window
+    chosen = aligned(make_encoder(encoder, {"max_vectors": windows, **settings}))
+    if not texts.captions:
+        raise UserError("Name at least one file of captions.")
+    groups = gather(texts.captions, train={}, held_out={})
+
+    # A slip in the arguments shows before torch is imported.
+    from avcap.decoding.mbr import idf_of
+    from avcap.retrieval.embedding import embed_groups
+    from avcap.retrieval.folder import check_room_for_memory, save_memory
+    from avcap.retrieval.recall import Memory, Space
+
+    check_room_for_memory(folder, overwrite)
+    vectors = embed_groups(groups, chosen, texts, hardware)
+    space = Space.of(encoder, chosen.feature_settings(hardware.precision), vectors)
+    save_memory(Memory(groups, [space], idf_of(groups), MemorySettings()), folder)
+    return folder
+
+
+def command(
+    captions: Annotated[
+        list[str],
+        typer.Argument(metavar="CAPTIONS...", help="Files of captions or of plain sentences, or msrvtt or msvd."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    encoder: Annotated[str, typer.Option(help="siglip2, or xclip, which is quicker and less apt.")] = "siglip2",
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=4.")
+    ] = None,
+    exact: Annotated[
+        int | None, typer.Option(help="How many captions SigLIP 2 reads. The rest are estimated from them.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the memory in that folder.")] = False,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    precision: Annotated[str | None, typer.Option(help="auto or float32.")] = None,
+    threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
+) -> None:
+    """Build a model for `avcap caption` from captions alone, with no videos."""
+    from avcap.settings.overrides import parse_assignments
+
+    options: dict[str, Any] = {"encoder": encoder, "exact": exact, "overwrite": overwrite}
+    options |= {"device": device, "precision": precision, "threads": threads}
+    folder = memory(captions, output, **options | parse_assignments(assignments or []))
+    print(f"To use it: avcap caption VIDEOS --model {folder}")

@@ -1,0 +1,60 @@
+"""The text that an experiment learns from, with names that change when its contents would."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from avcap.datasets.clip import Dataset, Source
+from avcap.datasets.locations import is_url, split_location
+from avcap.errors import UserError, did_you_mean
+from avcap.formats.tables import plain_name
+from avcap.media.identity import identity
+from avcap.plan.keys import as_key, digest
+from avcap.project import public_datasets
+from avcap.retrieval.towers import Aligned
+from avcap.settings.hardware import Precision
+from avcap.settings.texts import TextSettings
+
+
+class TextPlan:
+    def __init__(self, settings: TextSettings, dataset: Dataset, encoders: Iterable[Aligned], precision: Precision):
+        self.settings, self._dataset, self._precision = settings, dataset, precision
+        self.towers = {self.tower_name(encoder): encoder for encoder in encoders}
+        if settings.captions and not self.towers:
+            raise UserError("texts.captions is set, but no system is a memory or has `pretrain_on_texts`.")
+        self._files = [_identity(location) for location in settings.captions]
+
+    @cached_property
+    def captions(self) -> dict[str, dict[str, list[str]]]:
+        """Those of the data set's own clips, as "train" and "held_out"."""
+        found: dict[str, dict[str, list[str]]] = {"train": {}, "held_out": {}}
+        for clip in sorted(self._dataset.clips, key=lambda clip: clip.id):
+            found["train" if clip.split == "train" else "held_out"][clip.id] = self._dataset.captions[clip.id]
+        return found
+
+    @cached_property
+    def name(self) -> str:
+        """Equal for equal text, in any experiment."""
+        return digest([self._files, self.captions], 8) if self.towers else "none"
+
+    def tower_name(self, encoder: Aligned) -> str:
+        return f"{encoder.model.replace(':', '/').rpartition('/')[2]}-{digest(self.tower_key(encoder), 8)}"
+
+    def tower_key(self, encoder: Aligned) -> str:
+        """The frames that an encoder picks do not change its text tower."""
+        return as_key(
+            version=1,
+            encoder={"model": encoder.model, "weights": encoder.weights},
+            weights=encoder.weights_identity(),
+            texts=self.settings.model_dump(exclude={"captions"}),
+            precision=self._precision,
+        )
+
+
+def _identity(location: str) -> str:
+    file, member = split_location(location)
+    if not is_url(file) and Path(file).expanduser().is_file():
+        return f"{identity(Source(str(Path(file).expanduser())))} {member}"
+    if is_url(file) or plain_name(location) in public_datasets():
+        return location
+    raise UserError(f"texts.captions: there is no file {file}.{did_you_mean(location, public_datasets())}")

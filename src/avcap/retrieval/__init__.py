@@ -1,0 +1,1 @@
+"""Captions from a collection of text, found by their similarity to a clip."""

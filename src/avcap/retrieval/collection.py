@@ -1,0 +1,59 @@
+"""Gathering groups of captions. A group describes one clip, which nobody needs to have."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from avcap.datasets.layouts import standard_split
+from avcap.datasets.locations import open_document
+from avcap.errors import UserError
+from avcap.formats.tables import plain_name
+from avcap.formats.texts import parse_texts
+from avcap.project import public_datasets
+from avcap.settings.files import read_config
+
+MAX_CAPTIONS = 1_000_000
+LEAST_ANSWERS = 10  # fewer could recur by chance
+Captions = Mapping[str, Sequence[str]]
+
+log = logging.getLogger(__name__)
+
+
+def read_collection(location: str) -> dict[str, list[str]]:
+    """The groups in a file or at a URL. A public data set's name stands for its training captions."""
+    public = public_datasets().get(plain_name(location))
+    if public and not Path(location).is_file():
+        settings = read_config(public)
+        groups = parse_texts(open_document(settings["captions"]))
+        splits = standard_split(settings["layout"], groups, {})
+        if not splits:
+            raise UserError(f"{settings['captions']} does not hold the clips of {location}'s standard split.")
+        return {name: captions for name, captions in groups.items() if splits.get(name) == "train"}
+    return parse_texts(open_document(location))
+
+
+def gather(locations: Iterable[str], train: Captions, held_out: Captions) -> list[list[str]]:
+    """The training clips' captions, and then the groups in `locations` that are about other clips."""
+    groups = [list(captions) for captions in train.values()]
+    answers = _plain(*held_out.values()) - _plain(*groups)
+    own = {**train, **held_out}
+    for location in dict.fromkeys(locations):
+        found = read_collection(location)
+        # Ids such as 1, 2, 3 recur in unrelated sets, so an id alone does not make it the same clip.
+        others = [texts for name, texts in found.items() if not (name in own and _plain(texts) & _plain(own[name]))]
+        log.info("%s has %d groups, of which %d are about other clips", location, len(found), len(others))
+        if (count := sum(map(len, [*groups, *others]))) > MAX_CAPTIONS:
+            raise UserError(f"There are {count:,} captions to learn from; the limit is {MAX_CAPTIONS:,}.")
+        if len(answers) >= LEAST_ANSWERS and 2 * (leaked := len(answers & _plain(*others))) > len(answers):
+            raise UserError(
+                f"{location} holds {leaked:,} of the {len(answers):,} captions that only validation and test clips "
+                "have, so scores would mean nothing. Remove those, or give them their clips' ids."
+            )
+        groups += others
+    if len(groups) < 2:
+        raise UserError("The captions are all of one clip, which leaves nothing to choose between.")
+    return groups
+
+
+def _plain(*groups: Iterable[str]) -> set[str]:
+    return {" ".join(caption.casefold().rstrip(". ").split()) for captions in groups for caption in captions}

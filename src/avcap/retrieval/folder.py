@@ -1,0 +1,69 @@
+"""A memory's folder, which holds all that is needed to caption a new video."""
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+
+from avcap.errors import UserError
+from avcap.formats.atomic import atomic_path, write_text
+from avcap.metrics.cider import Idf
+from avcap.retrieval.recall import Memory, Space
+from avcap.settings.base import validated
+from avcap.settings.texts import MemorySettings
+
+FORMAT_VERSION = 1
+VECTORS, DESCRIPTION = "memory.safetensors", "memory.json"
+
+
+def check_room_for_memory(folder: Path, overwrite: bool) -> None:
+    """Made before the long work, so that a folder which cannot be written shows at once."""
+    if (folder / DESCRIPTION).exists():
+        if not overwrite:
+            raise UserError(f"{folder} holds a memory already. Add --overwrite, or change -o.")
+    elif (folder / "model.json").exists() or (folder / "config.json").exists():
+        raise UserError(f"{folder} holds another kind of model. Change -o.")
+    with atomic_path(folder / ".writable") as temporary:
+        temporary.touch()
+    (folder / ".writable").unlink()
+
+
+def save_memory(memory: Memory, folder: Path) -> None:
+    recurring = memory.idf.frequencies > 1  # an n-gram that is not listed counts as seen once
+    tensors = {
+        f"idf.{name}": torch.from_numpy(getattr(memory.idf, name)[recurring]) for name in ("keys", "frequencies")
+    }
+    for k, space in enumerate(memory.spaces):
+        tensors |= {f"groups.{k}": space.groups, f"usual.{k}": space.usual}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "inputs": [{"name": space.name, "features": space.features} for space in memory.spaces],
+        "memory": memory.settings.model_dump(),
+        "idf_clips": memory.idf.clips,
+        "groups": memory.groups,
+    }
+    with atomic_path(folder / VECTORS) as temporary:
+        temporary.write_bytes(save(tensors))
+        # Without this, a kill could leave the old captions beside the new vectors.
+        (folder / DESCRIPTION).unlink(missing_ok=True)
+    write_text(folder / DESCRIPTION, json.dumps(description) + "\n")
+
+
+def load_memory(folder: Path) -> Memory:
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    if description["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was written by a newer avcap. Upgrade avcap to read it.")
+    tensors, groups = load_file(folder / VECTORS), description["groups"]
+    spaces = [
+        Space(entry["name"], entry["features"], tensors[f"groups.{k}"], tensors[f"usual.{k}"])
+        for k, entry in enumerate(description["inputs"])
+    ]
+    if not all(isinstance(group, list) and group and all(isinstance(x, str) for x in group) for group in groups):
+        raise ValueError("its groups are not lists of captions")
+    if not spaces or any(space.groups.shape != (len(groups), len(space.usual)) for space in spaces):
+        raise ValueError("its vectors do not match its captions")
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError("its vectors are not all finite")
+    idf = Idf(tensors["idf.keys"].numpy(), tensors["idf.frequencies"].numpy(), int(description["idf_clips"]))
+    return Memory(groups, spaces, idf, validated(MemorySettings, description["memory"]))

@@ -1,0 +1,73 @@
+rule gather_texts:
+    """Runs where Snakemake does, since a collection may have to be downloaded."""
+    output:
+        f"{TEXTS}/captions.json",
+    log:
+        f"{TEXT_LOGS}.log",
+    priority: 100
+    localrule: True
+    conda:
+        "../../envs/avcap.yaml"
+    params:
+        key=lambda _: as_key(version=1),
+        locations=Untracked(settings.texts.captions),
+        captions=lambda _: Untracked(plan.texts.captions),
+    script:
+        "../scripts/gather_texts.py"
+
+
+rule tower_weights:
+    input:
+        f"{TEXTS}/captions.json",
+    output:
+        touch(f"{TEXT_LOGS}.{{tower}}.checked"),
+    log:
+        f"{TEXT_LOGS}.{{tower}}.weights.log",
+    priority: 100
+    localrule: True
+    conda:
+        "../../envs/avcap.yaml"
+    params:
+        key=lambda w: plan.texts.tower_key(plan.texts.towers[w.tower]),
+    script:
+        "../scripts/tower_weights.py"
+
+
+rule embed_texts:
+    input:
+        f"{TEXTS}/captions.json",
+    output:
+        f"{TEXTS}/{{tower}}.npy",
+    log:
+        f"{TEXT_LOGS}.{{tower}}.log",
+    priority: 11
+    conda:
+        "../../envs/avcap.yaml"
+    threads: threads_for(len(plan.texts.towers))
+    resources:
+        device=settings.device,
+        gpu=plan.gpus,
+    params:
+        key=lambda w: plan.texts.tower_key(plan.texts.towers[w.tower]),
+    script:
+        "../scripts/embed_texts.py"
+
+
+rule memory_system:
+    input:
+        unpack(lambda w: system_inputs(w.memory) | text_inputs(w.memory)),
+    output:
+        model=memory_files("{memory}"),
+        nbest=nbest_files("{memory}"),
+        captions=caption_files("{memory}", "recall"),
+    log:
+        f"{EXPERIMENT}/logs/generate/{{memory}}.log",
+    conda:
+        "../../envs/avcap.yaml"
+    threads: threads_for(len(plan.generating), uses_network=False)
+    resources:
+        device="cpu",
+    params:
+        key=lambda w: plan.memory_key(w.memory),
+    script:
+        "../scripts/memory.py"

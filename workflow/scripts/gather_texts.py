@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from avcap.stages.job import job
+from avcap.stages.texts import write_texts
+
+with job(snakemake):
+    write_texts(Path(snakemake.output[0]), snakemake.params.locations.value, **snakemake.params.captions.value)

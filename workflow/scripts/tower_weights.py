@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from avcap.stages.job import job
+from avcap.stages.texts import fetch_towers
+
+with job(snakemake) as key:
+    fetch_towers(Path(snakemake.input[0]), key)
