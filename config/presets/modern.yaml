@@ -5,7 +5,7 @@ experiment: modern
 # texts: {captions: more-captions.csv}
 
 encoders:
-  siglip2: {max_vectors: 8}
+  siglip2: {max_vectors: 8, pool: mean}
   whisper: {frames_per_vector: 5, layer: blstm}
 
 systems:
@@ -21,13 +21,14 @@ systems:
     pretrain_on_texts: *on_texts
   - name: modern
     late: [siglip2, siglip2+whisper, memory]
-    weights: [1, 1, 8]
+    weights: [1, 1, 10]
     screen: 0.3
 
 model:
   cells: 256
   embedding: 128
   attention: 128
+  dropout: 0.1
 
 training:
   label_smoothing: 0

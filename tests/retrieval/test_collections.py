@@ -20,8 +20,10 @@ def read(tmp_path, text):
     "text",
     [
         "\n".join(SENTENCES),
+        "\n".join(SENTENCES).replace(" ", "\xa0 "),
         "\ufeff# mine\r\n" + "\r\n\r\n".join(SENTENCES),
         "caption\n" + "\n".join(SENTENCES),
+        "```\ncaption\n---\n" + "\n".join(SENTENCES) + "\n```",
         'My captions\n\nText\n"a man sings, then bows"\n2 dogs run\nA cat naps\n',
         "source;Caption\n" + "".join(f"web;{x}\n" for x in SENTENCES),
         json.dumps(SENTENCES, indent=1),
@@ -35,13 +37,23 @@ def test_sentences_keep_their_first_words_in_any_layout(tmp_path, text):
     assert read(tmp_path, text) == [[sentence] for sentence in SENTENCES]
 
 
+def test_a_sentence_that_looks_like_a_header_drops_nothing(tmp_path):
+    lines = [*SENTENCES * 3, "a slide, text", "a bird"]
+    assert read(tmp_path, "\n".join(lines)) == [[line] for line in lines]
+
+
 def test_the_captions_of_one_id_are_a_group(tmp_path):
     assert read(tmp_path, "id,caption\nx,a cat\ny,a dog\nx,a kitten\n") == [["a cat", "a kitten"], ["a dog"]]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("\n\n", "no captions"), ('["a cat", 3]', "sentences and other things"), ("a " * 9000, "line 1.*limit")],
+    [
+        ("\n\n", "no captions"),
+        ("id\nv1\nv2\n", "no captions"),
+        ('["a cat", 3]', "sentences and other things"),
+        ("a " * 9000, "line 1.*limit"),
+    ],
 )
 def test_a_bad_collection_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=message):

@@ -13,23 +13,22 @@ from avcap.formats.documents import Document
 from avcap.formats.tables import content_lines, find_columns, find_table
 
 # Unlike a sentence's first word, an id holds a digit or comes before a tab.
-_BEGINS_WITH_ID = re.compile(r'[^\t]*\t|"?[^\s,;|]*\d[^\s,;|]*[\s,;|]')
+_BEGINS_WITH_ID = re.compile(r'[^\t]*\t|"?[^\s,;|]*\d[^\s,;|]*([\s,;|]|$)')
+MOST_TITLE_LINES = 5  # further down, a line such as "a slide, text" is a sentence and no header
 
 
 def parse_texts(document: Document) -> dict[str, list[str]]:
     """The groups of captions. A lone sentence is a group whose id is its place in the file."""
     sentences = _lone_sentences(document)
-    if sentences is None:
-        return parse_annotations(document).captions
-    found = Annotations()
-    for number, sentence in sentences:
+    found = parse_annotations(document) if sentences is None else Annotations()
+    for number, sentence in sentences or ():
         try:
-            found.add_caption(f"line {number}", sentence)
+            found.add_caption(f"line {number}", sentence if re.search(r"\w", sentence) else "")  # not a rule or a fence
         except ValueError as error:
             raise document.error(number, str(error)) from error
     if not found.captions:
         raise UserError(f"{document.name} holds no captions.")
-    return found.captions
+    return {name: [" ".join(text.split()) for text in texts] for name, texts in found.captions.items()}
 
 
 def _lone_sentences(document: Document) -> list[tuple[int, str]] | None:
@@ -39,8 +38,9 @@ def _lone_sentences(document: Document) -> list[tuple[int, str]] | None:
     if table := find_table(document, lambda names: bool(caption_columns(names))):
         if "id" in find_columns(table.names):
             return None
-        columns = caption_columns(table.names)
-        return [(line, cells[at]) for line, cells in table.rows(free_text=columns) for at in columns]
+        if table.header_line <= MOST_TITLE_LINES + 1:
+            columns = caption_columns(table.names)
+            return [(line, cells[at]) for line, cells in table.rows(free_text=columns) for at in columns]
     lines = content_lines(document)
     return None if 2 * sum(bool(_BEGINS_WITH_ID.match(line)) for _, line in lines) > len(lines) else lines
 
