@@ -40,7 +40,7 @@ def _embed(captions: list[str], encoder: Aligned, settings: TextSettings, runtim
         return clip_tower(folder, runtime)(captions)
     if not is_estimated(encoder, len(captions), settings):
         return siglip_tower(folder, runtime)(captions)
-    # SigLIP's tower is twenty times as slow as CLIP's. It reads a sample, and a regression carries that to the rest.
+    # SigLIP's tower is twelve times as slow as CLIP's. It reads a sample, and a regression carries that to the rest.
     guide = clip_tower(tower_folder(settings.guide, XClip), runtime)(captions)
     sample = np.random.default_rng(0).permutation(len(captions))[: settings.exact]
     return estimate(captions, guide, sample, siglip_tower(folder, runtime)([captions[at] for at in sample]))
