@@ -6,6 +6,7 @@ avcap's training includes what the baseline leaves out: batching, dropout, clipp
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -38,6 +39,9 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
         ours = isolated(training, vocabulary, captions, hardware)
         size, note = sum(map(len, captions.values())), f"{len(vocabulary):,} words"
         yield Row(f"training, {ours.result}", size, "captions", ours, plain_training, training_target, note)
+        if precision == "auto":
+            ours = isolated(partial(training, captions_per_clip=10), vocabulary, captions, hardware)
+            yield Row("the same with `captions_per_clip: 10`", size, "captions", ours, plain_training)
         ours = isolated(search, vocabulary, clips, hardware)
         yield Row(
             f"{BEAM}-best search, {ours.result}", clips, "clips", ours, plain_search, search_target, f"{STEPS} steps"
@@ -64,12 +68,12 @@ def our_system(vocabulary: Vocabulary, clips: int, hardware: Hardware):
     return system, dict(enumerate(zip(*random_features(clips), strict=True))), runtime
 
 
-def training(vocabulary: Vocabulary, captions: dict, hardware: Hardware) -> str:
+def training(vocabulary: Vocabulary, captions: dict, hardware: Hardware, **changes: int) -> str:
     from avcap.training.examples import Examples
     from avcap.training.trainer import Trainer
 
     system, features, runtime = our_system(vocabulary, len(captions), hardware)
-    settings = TrainingSettings(optimiser="rmsprop")
+    settings = TrainingSettings(optimiser="rmsprop", **changes)
     trainer = Trainer(system.captioner, settings, runtime)
     trainer.run_epoch(Examples(system, features, dict(islice(captions.items(), 60)), settings), 0, "warm-up")
     with timed():

@@ -8,7 +8,7 @@ import typer
 
 from avcap.errors import UserError
 
-FRAMES = 8  # of each clip; more add nothing, and this bounds a clip's time
+FRAMES = 4  # of each clip; eight take twice as long and score the same
 
 
 def memory(
@@ -36,7 +36,7 @@ def memory(
 
     hardware, folder = given_hardware(device, precision, threads), Path(output)
     texts = validated(TextSettings, {"captions": captions} | ({} if exact is None else {"exact": exact}))
-    windows = FRAMES // aligned(make_encoder(encoder, settings)).frames_per_window
+    windows = max(1, FRAMES // aligned(make_encoder(encoder, settings)).frames_per_window)
     chosen = aligned(make_encoder(encoder, {"max_vectors": windows, **settings}))
     if not texts.captions:
         raise UserError("Name at least one file of captions.")
@@ -63,7 +63,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     encoder: Annotated[str, typer.Option(help="siglip2, or xclip, which is quicker and less apt.")] = "siglip2",
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=4.")
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=8.")
     ] = None,
     exact: Annotated[
         int | None, typer.Option(help="How many captions SigLIP 2 reads. The rest are estimated from them.")
