@@ -106,6 +106,20 @@ def test_fine_tuning_keeps_words_weights_and_statistics_and_adds_new_words():
         torch.testing.assert_close(after.captioner.state_dict()[name][: len(tensor)], tensor)
 
 
+def test_a_sense_that_no_training_clip_had_is_ignored_until_one_has_it():
+    seen, sound = animals(), np.arange(36, dtype=np.float32).reshape(3, 12)
+    inputs = [*seen.inputs, Input(name="ear", width=12, features={}, reading=Reading(layer="blstm"))]
+    silent, loud = (
+        TrainingData(inputs, {i: [x, heard] for i, [x] in seen.features.items()}, seen.train, seen.val)
+        for heard in (None, sound)
+    )
+    deaf = trained(silent).system
+    assert deaf.captioner.reduce(loud.features["0"])[1] is None
+    hearing = trained(loud, pretrained=deaf).system.captioner
+    np.testing.assert_array_equal(hearing.reduce(loud.features["0"])[1], sound)
+    np.testing.assert_array_equal(hearing.preparations[1].mean, sound.mean(0))
+
+
 def test_an_epoch_deals_every_caption_once_with_its_own_clip():
     system = tiny_system(["none"], words=20)
     features = {str(n): [np.full((1, 3), n, np.float32)] for n in range(20)}

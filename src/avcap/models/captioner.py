@@ -48,7 +48,8 @@ class Captioner(nn.Module, ABC):
         """What the output layer reads, for any number of LSTM states a clip: (clips, queries, cells), in and out."""
 
     def reduce(self, features: ClipFeatures) -> ClipFeatures:
-        return [None if x is None else p.reduce(x) for p, x in zip(self.preparations, features, strict=True)]
+        pairs = zip(self.preparations, features, strict=True)
+        return [None if x is None or preparation.is_blank else preparation.reduce(x) for preparation, x in pairs]
 
     def collate(self, reduced: Sequence[ClipFeatures]) -> list[Sequences]:
         return collate(reduced, [p.width for p in self.preparations], self.output.weight.device)

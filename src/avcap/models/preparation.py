@@ -35,6 +35,11 @@ class Preparation(nn.Module):
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("scale", torch.ones(self.width))
 
+    @property
+    def is_blank(self) -> bool:
+        """No training clip had this modality, so the weights that would read it have learnt nothing."""
+        return not self.scale.any()
+
     def reduce(self, vectors: np.ndarray) -> np.ndarray:
         """The steps that are taken once for each clip, ahead of batching."""
         return self._project(self._pool(vectors))
@@ -44,6 +49,7 @@ class Preparation(nn.Module):
         return torch.addcmul(-self.mean * scale, values, scale)
 
     def fit(self, clips: Sequence[np.ndarray], random: np.random.Generator) -> None:
+        self.scale.fill_(1 if clips else 0)
         if not clips:
             return
         if self.reading.pool == "codebook":

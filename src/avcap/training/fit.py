@@ -141,8 +141,8 @@ def _starting_point(
         learnt = pretrained.captioner.state_dict()
         for key, tensor in captioner.state_dict().items():
             tensor[: len(learnt[key])] = learnt[key]
-    else:
-        for k, preparation in enumerate(captioner.preparations):
+    for k, preparation in enumerate(captioner.preparations):
+        if not pretrained or preparation.is_blank:
             present = [x for clip_id in data.train if (x := data.features[clip_id][k]) is not None]
             preparation.fit(present, np.random.default_rng(settings.seed))
     return system
