@@ -87,6 +87,19 @@ def test_the_stage_picks_the_scale_on_validation_clips(tmp_path, nbest, utility,
     assert (choices["scale"], [trial["scale"] for trial in choices["tried"]]) == (scale, [5, 0])
 
 
+@pytest.mark.parametrize(
+    ("screen", "winner", "left_out"), [(0, "snow melts in may", 0), (0.3, "rain falls all day", 1)]
+)
+def test_a_member_that_fails_on_validation_clips_is_screened_out(tmp_path, screen, winner, left_out):
+    members = [[tmp_path / "apt"], [tmp_path / "inept"]]
+    for [file], caption in zip(members, ["rain falls all day", "snow melts in may"], strict=True):
+        write_nbest(file, ((clip, [Hypothesis(caption, 0)]) for clip in ("v", "t")))
+    outputs, validation = {split: tmp_path / split for split in ("val", "test")}, {"v": ["rain falls all day"]}
+    integrate(members, [1, 9], "bleu", MbrSettings(), TRAINING, validation, ["t"], outputs, tmp_path / "c", 1, screen)
+    assert read_output(outputs["test"]) == {"t": winner}
+    assert json.loads((tmp_path / "c").read_text())["left_out"] == [str(tmp_path / "inept")] * left_out
+
+
 def test_the_stage_with_a_fixed_scale_or_no_validation_clips(tmp_path, nbest):
     _, test, choices = run_stage(tmp_path, [[nbest("all", "v1", "t1", "t2")]], scale=5)
     assert (test["t1"], choices["scale"]) == (LONER, 5)

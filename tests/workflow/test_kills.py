@@ -7,6 +7,8 @@ import signal
 import pytest
 from projects import call, kill, planned, run, running
 
+from avcap.encoders.extract import FRAMES_PER_BATCH
+
 MODEL = "results/small/trial/models/colour"
 STALLING = "encoders.colour={model: 'toy_encoders:Stalling'}"
 
@@ -23,7 +25,8 @@ def test_a_kill_during_features_loses_no_finished_clip(project, how):
     (project / "stall").unlink()
     run(project, STALLING, "systems=colour")
     (log,) = project.glob("results/small/logs/features/Stalling*.log")
-    assert "Computed 12 clips and reused 10" in log.read_text()
+    done = 2 * FRAMES_PER_BATCH["cpu"] // 3  # it stalls after two batches, and a clip gives three frames
+    assert f"Computed {22 - done} clips and reused {done}" in log.read_text()
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
