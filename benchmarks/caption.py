@@ -10,6 +10,7 @@ from harness import Row, isolated, timed
 
 from avcap.settings.hardware import Hardware, usable_cores
 
+NEEDS_HUB = True
 FRAMES = 4
 
 

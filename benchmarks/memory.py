@@ -1,4 +1,4 @@
-"""Building a memory, its search, and captions from it, at a small size and at ten times that."""
+"""Building a memory, its search, captions from it, and pre-training on text, at a small size and at ten times that."""
 
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from avcap.formats.captions import read_captions
 from avcap.formats.spreadsheet import write_csv
 from avcap.settings.hardware import Hardware, usable_cores
 
+NEEDS_HUB = True
 GROUPS, EXACT, CLIPS = 30, 100, 4  # at the small size
 SEARCHED_GROUPS, QUERIES, WIDTH = 5000, 64, 768
 
@@ -38,6 +39,24 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
         yield Row("captions from a memory", CLIPS * sizes[1], "clips", many, target=target, note=note, as_rate=False)
     searches = (isolated(search, list(islice(cycle(groups), SEARCHED_GROUPS * size)), hardware) for size in sizes)
     yield growth(f"a memory's lists for {QUERIES} clips, random vectors", SEARCHED_GROUPS * scale, "groups", *searches)
+    epochs = (isolated(pretrain, groups[: 2 * GROUPS * size], hardware) for size in sizes)
+    yield growth("an epoch of pre-training on text, random vectors", 2 * GROUPS * scale, "groups", *epochs)
+
+
+def pretrain(groups: list[list[str]], hardware: Hardware) -> None:
+    from avcap.models.system import Input
+    from avcap.settings.captioner import ModelSettings, Reading, TrainingSettings
+    from avcap.training.fit import TrainingData, fit
+    from avcap.training.text_clips import Texts, with_text_clips
+
+    vectors = np.random.default_rng(0).standard_normal((len(groups), WIDTH), np.float32)
+    real = {str(n): groups[n] for n in range(10)}
+    inputs = [Input(name="random", width=WIDTH, features={}, reading=Reading())]
+    data = TrainingData(inputs, {i: [vectors[int(i), None]] for i in real}, real, real)
+    model, settings, runtime = ModelSettings(cells=256, embedding=128), TrainingSettings(max_epochs=1), hardware.start()
+    fit(data, model, settings, runtime)
+    with timed():
+        fit(with_text_clips(data, Texts(list(real), groups, {"random": vectors}), settings), model, settings, runtime)
 
 
 def avcap_caption(videos: list[Path], model: Path, device: str) -> None:

@@ -63,7 +63,11 @@ def main() -> None:
     failed = []
     for name in names:
         try:
-            for row in import_module(name).compare(options.data.absolute(), options.scale, options.device):
+            benchmark = import_module(name)
+            if os.environ.get("AVCAP_BENCHMARK_RANDOM_WEIGHTS") and getattr(benchmark, "NEEDS_HUB", False):
+                print(f"Not run: {name}, which needs real weights.", file=sys.stderr)
+                continue
+            for row in benchmark.compare(options.data.absolute(), options.scale, options.device):
                 show(row.cells())
         except Exception:  # one missing peer should not cost the other rows
             traceback.print_exc()
