@@ -9,7 +9,7 @@ from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.imported import Imported
 from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
-from avcap.plan.keys import as_key, digest
+from avcap.plan.keys import as_key, readable_key
 from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
 from avcap.plan.texts import TextPlan
 from avcap.project import with_public_dataset
@@ -62,8 +62,7 @@ class Plan:
 
     def feature_name(self, encoder: VisualEncoder | AudioEncoder) -> str:
         """Equal for equal features, in any experiment."""
-        readable = encoder.model.replace(":", "/").rpartition("/")[2]
-        return f"{readable}-{digest(encoder.feature_settings(self.settings.precision), 8)}"
+        return readable_key(encoder.model, encoder.feature_settings(self.settings.precision))
 
     def encoder_key(self, features: str) -> str:
         encoder, precision = (self.encoders | self.networks)[features], self.settings.precision

@@ -20,5 +20,10 @@ def as_key(**settings: Any) -> str:
     return json.dumps(settings, sort_keys=True, default=to_jsonable_python)
 
 
+def readable_key(model: str, settings: Any) -> str:
+    """A file name: the last part of the model's name, and a digest of all that decides the file."""
+    return f"{model.replace(':', '/').rpartition('/')[2]}-{digest(settings, 8)}"
+
+
 def digest(value: Any, length: int = 16) -> str:
     return hashlib.sha256(as_key(value=value).encode()).hexdigest()[:length]

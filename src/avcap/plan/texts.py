@@ -9,7 +9,7 @@ from avcap.datasets.locations import is_url, split_location
 from avcap.errors import UserError, did_you_mean
 from avcap.formats.tables import plain_name
 from avcap.media.identity import identity
-from avcap.plan.keys import as_key, digest
+from avcap.plan.keys import as_key, digest, readable_key
 from avcap.project import public_datasets
 from avcap.retrieval.towers import Aligned
 from avcap.settings.hardware import Precision
@@ -38,7 +38,7 @@ class TextPlan:
         return digest([self._files, self.captions], 8) if self.towers else "none"
 
     def tower_name(self, encoder: Aligned) -> str:
-        return f"{encoder.model.replace(':', '/').rpartition('/')[2]}-{digest(self.tower_key(encoder), 8)}"
+        return readable_key(encoder.model, self.tower_key(encoder))
 
     def tower_key(self, encoder: Aligned) -> str:
         """The frames that an encoder picks do not change its text tower."""

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save
 from avcap.errors import UserError
 from avcap.formats.atomic import atomic_path, write_text
 from avcap.metrics.cider import Idf
+from avcap.models.system import DESCRIPTION as TRAINED
 from avcap.retrieval.recall import Memory, Space
 from avcap.settings.base import validated
 from avcap.settings.texts import MemorySettings
@@ -22,7 +23,7 @@ def check_room_for_memory(folder: Path, overwrite: bool) -> None:
     if (folder / DESCRIPTION).exists():
         if not overwrite:
             raise UserError(f"{folder} holds a memory already. Add --overwrite, or change -o.")
-    elif (folder / "model.json").exists() or (folder / "config.json").exists():
+    elif (folder / TRAINED).exists() or (folder / "config.json").exists():
         raise UserError(f"{folder} holds another kind of model. Change -o.")
     with atomic_path(folder / ".writable") as temporary:
         temporary.touch()
