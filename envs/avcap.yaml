@@ -7,7 +7,7 @@ dependencies:
   - openjdk  # only for scoring.official
   - pip
   - pip:
-      - av>=18
+      - av>=18.1,<20
       - ffmpeg-python
       - filelock
       - h5py>=3.10

@@ -78,7 +78,8 @@ def assert_same_span(site, source, local, kinds=("video", "audio")):
         if kind == "video":
             assert np.array_equal(local_frames, frames)
         else:  # AAC decoders fill some bands with noise of their own
-            assert np.corrcoef(np.hstack(local_frames), np.hstack(frames))[0, 1] > 0.9
+            original = np.hstack(frames)  # a cut may keep the padding after the source's last sample
+            assert np.corrcoef(np.hstack(local_frames)[:, : original.shape[1]], original)[0, 1] > 0.9
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])

@@ -10,6 +10,7 @@ from avcap.datasets.clip import Source, Unavailable
 from avcap.media.audio import read_audio
 from avcap.media.frames import Pixels, read_frames
 from avcap.media.survey import survey_frames
+from avcap.media.writer import write_video
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="the ffmpeg program is the reference")
 
@@ -49,8 +50,17 @@ def test_a_span_gives_its_own_sound(tmp_path):
 
 def test_an_image_is_one_frame_whatever_its_name(tmp_path):
     Image.new("RGB", (40, 20), "red").save(tmp_path / "100%d.png")
+    Image.new("RGB", (40, 20), "blue").save(tmp_path / "1001.png")
     (frame,) = read_frames(Source(str(tmp_path / "100%d.png")))
     assert Pixels()(frame).tolist() == [[[255, 0, 0]] * 40] * 20
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = tmp_path / "a.mp4"
+    write_video(path, [np.zeros((16, 16, 3), np.uint8)] * 3, 24, tone(1), 16_000, title="cafe au lait")
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert len(list(read_frames(Source(str(path))))) == 3
+    assert not read_audio(Source(str(path))).is_silent
 
 
 @needs_ffmpeg
@@ -129,7 +139,10 @@ def test_awkward_real_files_read_as_the_ffmpeg_command_reads_them(real_data):
             with_pictures += 1
         if expected := ffmpeg(path, "-vn", "-ac", "1", "-ar", "16000", "-f", "s16le", "-"):
             expected = np.frombuffer(expected, np.int16).astype(int)
-            assert np.median(abs(read_audio(Source(str(path)))[:] - expected)) <= 1, path
+            samples = read_audio(Source(str(path)))[:]
+            # FFmpeg 9 drops the padding that fills AAC's last frame, and older versions keep it.
+            assert abs(len(samples) - len(expected)) <= 2048, path
+            assert np.median(abs(samples[: len(expected)] - expected[: len(samples)])) <= 1, path
             with_sound += 1
     assert with_pictures > 30
     assert with_sound > 20

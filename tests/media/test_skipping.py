@@ -17,7 +17,7 @@ def videos(tmp_path_factory):
     for path in paths:
         with av.open(str(path), "w") as container:
             stream = container.add_stream("libx264", 60, {"x264-params": "bframes=3:b-adapt=0:keyint=30:scenecut=0"})
-            stream.width = stream.height = 32
+            stream.codec_context.width = stream.codec_context.height = 32
             for number, stamp in enumerate(np.random.default_rng(0).integers(1, 5, 100).cumsum().tolist()):
                 frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), 2 * number, np.uint8), "rgb24")
                 frame.pts = stamp

@@ -18,6 +18,7 @@ import ffmpeg
 from avcap.datasets.clip import Source
 from avcap.download.failures import Failure
 from avcap.download.receipts import Outcome
+from avcap.media.container import open_file
 
 MARGIN_SECONDS = 2.0  # for reordered frames, and for sound decoders to settle
 MAX_TIMESCALE = 2**31 - 1
@@ -37,8 +38,7 @@ class _Timeline:
 
 def _timeline(path: Path) -> _Timeline:
     """As the library that later decodes the file sees it: versions of ffmpeg differ on where a file begins."""
-    options = {"protocol_whitelist": "file"}
-    with av.open(str(path.absolute()), container_options=options, metadata_errors="ignore") as container:
+    with open_file(path) as container:
         streams = (*container.streams.video, *container.streams.audio)
         return _Timeline(
             _MUXERS.get(container.format.name),

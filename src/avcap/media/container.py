@@ -19,6 +19,8 @@ SEEK_MARGIN_SECONDS = 1.0
 SEARCHABLE = ("mpegts", "mpeg", "asf")  # these have no index up front, but their packets carry true times
 UNCOUNTED = 1 << 30  # the frames that an AVI states if it was written to a pipe
 UNSURE_PACKETS = 16  # after a seek in them, until the parser has found where frames begin
+# PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and rejects the argument.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 class Track:
@@ -82,6 +84,20 @@ class Track:
         return float(stamp * self.stream.time_base) - self.origin
 
 
+def open_file(path: Path) -> InputContainer:
+    def opened(**options: str) -> InputContainer:
+        # An absolute path is never taken for a protocol, and a playlist cannot reach the network.
+        options["protocol_whitelist"] = "file"
+        return av.open(str(path.absolute()), "r", container_options=options, **_LENIENT_TAGS)
+
+    container = opened()
+    if container.format.name != "image2":
+        return container
+    # This reader takes `100%d.png` for a numbered sequence. Every other reader would warn of the unused option.
+    container.close()
+    return opened(pattern_type="none")
+
+
 @contextmanager
 def open_track(source: Source, kind: Literal["video", "audio"]) -> Iterator[Track]:
     """Any failure to read it, inside the block too, becomes `Unavailable`."""
@@ -89,11 +105,9 @@ def open_track(source: Source, kind: Literal["video", "audio"]) -> Iterator[Trac
     if not path.is_file():
         raise Unavailable("lost", f"there is no file {source.location}")
     try:
-        # An absolute path is never taken for a protocol, and a playlist cannot reach the network.
-        options = {"protocol_whitelist": "file", "pattern_type": "none"}
-        with av.open(str(path.absolute()), container_options=options, metadata_errors="ignore") as container:
+        with open_file(path) as container:
             # Invented times would put an AVI one frame late.
-            container.flags &= ~Flags.gen_pts.value  # type: ignore[operator]
+            container.flags &= ~Flags.gen_pts.value
             track = Track(container, _main_stream(container, kind), source)
             if min(track.declared_length, track.length or float("inf")) > MAX_SECONDS:
                 raise Unavailable("lost", TOO_LONG)
@@ -114,6 +128,6 @@ def _main_stream(container: InputContainer, kind: Literal["video", "audio"]) -> 
         decodable,
         key=lambda s: (
             bool(s.disposition & Disposition.default),
-            s.width * s.height if kind == "video" else s.channels,
+            s.codec_context.width * s.codec_context.height if kind == "video" else s.codec_context.channels,
         ),
     )

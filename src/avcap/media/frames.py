@@ -23,9 +23,10 @@ def read_frames(source: Source, is_wanted: Callable[[int], bool] | None = None) 
     index `is_wanted` by nobody, an earlier frame may stand in for it.
     """
     with open_track(source, "video") as track:
-        if track.stream.width * track.stream.height > MAX_PIXELS:
+        decoder = track.stream.codec_context
+        if decoder.width * decoder.height > MAX_PIXELS:
             raise Unavailable("lost", f"the picture is larger than the limit of {MAX_PIXELS:,} pixels")
-        track.stream.thread_count = 1  # clips are decoded side by side instead
+        decoder.thread_count = 1  # clips are decoded side by side instead
         last_tick = math.inf if track.length is None else max(1, _tick(track.length))
         tick, shown, shown_until = 0, None, 0.0
         for frame, begins, ends in _timed_frames(track, is_wanted):

@@ -15,7 +15,7 @@ def write_video(
         container.metadata["title"] = title
         # With rate control, x264 gives other bytes from run to run on some processors.
         video = container.add_stream("libx264", fps, {"preset": "veryfast", "qp": "20", "threads": "1"})
-        video.height, video.width = frames[0].shape[:2]
+        video.codec_context.height, video.codec_context.width = frames[0].shape[:2]
         if sound is not None:
             audio = container.add_stream("aac", rate_hz, layout="mono")
             samples = av.AudioFrame.from_ndarray(sound.astype(np.float32)[None], "fltp", "mono")
