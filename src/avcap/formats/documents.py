@@ -1,6 +1,8 @@
 """The text of an annotation file, zipped or not."""
 
+import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -8,12 +10,18 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from avcap.errors import UserError, some
 
 MAX_BYTES = 1_000_000_000
+# Real annotations shrink to between a third and a thirtieth in a zip. A small file is harmless at any ratio.
+MAX_INFLATION, SMALL_BYTES = 50, 20_000_000
 
 
 @dataclass(frozen=True)
 class Document:
     name: str  # for messages
     text: str
+
+    def lines(self) -> Iterator[str]:
+        """With their line feeds, and one at a time, since a list of them would double the memory in use."""
+        return (line[0] for line in re.finditer(r".+\n?|\n", self.text))
 
     def error(self, line: int, problem: str) -> UserError:
         return UserError(f"{self.name}, line {line}: {problem}")
@@ -28,7 +36,9 @@ def read_document(path: Path, member: str | None = None) -> Document:
             with ZipFile(path) as archive:
                 chosen = _choose_member(archive, member)
                 _check_size(path, chosen.file_size)
-                content = archive.read(chosen)
+                _check_inflation(path, chosen)
+                with archive.open(chosen) as inflating:
+                    content = inflating.read(chosen.file_size + 1)  # a zip may understate the size
         else:
             _check_size(path, path.stat().st_size)
             content = path.read_bytes()
@@ -37,8 +47,10 @@ def read_document(path: Path, member: str | None = None) -> Document:
             raise UnicodeError
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (BadZipFile, zlib.error, RuntimeError) as error:
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UserError(f"Cannot read {path} as a zip file: {error}.") from error
+    except MemoryError as error:
+        raise UserError(f"There is not enough memory to read {path}. Split it into several files.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8').") from error
     return Document(f"{path}#{member}" if member else str(path), text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -47,6 +59,14 @@ def read_document(path: Path, member: str | None = None) -> Document:
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise UserError(f"{path} holds {size:,} bytes; the limit for an annotation file is {MAX_BYTES:,}.")
+
+
+def _check_inflation(path: Path, member: ZipInfo) -> None:
+    if member.file_size > max(SMALL_BYTES, MAX_INFLATION * min(member.compress_size, path.stat().st_size)):
+        raise UserError(
+            f"{path} inflates to {member.file_size:,} bytes, over the limit of {MAX_INFLATION} times its zipped size. "
+            "If it does hold annotations, unzip it."
+        )
 
 
 def _choose_member(archive: ZipFile, member: str | None) -> ZipInfo:

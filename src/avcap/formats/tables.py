@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from io import StringIO
 from itertools import islice
 
 from avcap.formats.documents import Document
@@ -52,7 +51,7 @@ class Table:
 
         If the last column is one of `free_text`, it may hold separators that nobody quoted.
         """
-        lines = islice(StringIO(self.document.text), self.header_line, None)
+        lines = islice(self.document.lines(), self.header_line, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
         width, next_line = len(self.names), self.header_line + 1
         hint = self.names[-1][:2]  # spares nearly every row the full comparison
@@ -86,7 +85,7 @@ class Table:
 
 def find_table(document: Document, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first line whose plain names satisfy `is_header`, if there is one."""
-    for number, line in enumerate(islice(StringIO(document.text), MAX_TITLE_LINES), start=1):
+    for number, line in enumerate(islice(document.lines(), MAX_TITLE_LINES), start=1):
         header = line[:MAX_HEADER_LENGTH]
         separator = max(SEPARATORS, key=header.count)
         names = [
