@@ -64,7 +64,7 @@ def _names(systems: Sequence[Captions]) -> list[str]:
 def _read_references(path: Path, split: str | None, ids: Collection[str]) -> dict[str, list[str]]:
     from avcap.formats.captions import parse_annotations, read_captions
     from avcap.formats.documents import read_document
-    from avcap.formats.entries import SPLIT_NAMES
+    from avcap.formats.split_names import SPLIT_NAMES
 
     references = read_captions(path, ids)
     if split is None:

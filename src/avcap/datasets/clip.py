@@ -32,6 +32,7 @@ class Dataset:
     clips: list[Clip]
     captions: dict[str, list[str]]  # by clip id, as people wrote them
     left_out: dict[str, str] = field(default_factory=dict)  # why, for each id that is not among `clips`
+    other_names: dict[str, str] = field(default_factory=dict)  # the id for each name in the id map, or COCO number
 
 
 class Unavailable(Exception):

@@ -3,8 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from avcap.errors import UserError
@@ -19,6 +20,7 @@ SUFFIX_RANKS = {
     for rank, suffixes in enumerate((VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES))
     for suffix in suffixes.split()
 }
+T = TypeVar("T")
 
 
 def is_url(location: str) -> bool:
@@ -37,14 +39,18 @@ def split_location(location: str) -> tuple[str, str | None]:
     return (zipped[1], zipped[2]) if zipped else (location, None)
 
 
-def open_document(location: str) -> Document:
-    """The text at a path or URL."""
+def read_location(location: str, parse: Callable[[Document], T]) -> T:
+    """What `parse` makes of the text at a path or URL."""
     file, member = split_location(location)
     if not is_url(file):
-        return read_document(Path(file).expanduser(), member)
+        return parse(read_document(Path(file).expanduser(), member))
     from avcap.download.files import fetch_file  # most runs never need it
 
-    return read_document(fetch_file(file), member)
+    return parse(read_document(fetch_file(file), member))
+
+
+def open_document(location: str) -> Document:
+    return read_location(location, lambda document: document)
 
 
 def media_stem(name: str) -> str:

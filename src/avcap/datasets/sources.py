@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
 from avcap.datasets.clip import Source
 from avcap.datasets.layouts import add_source_video
-from avcap.datasets.locations import find_media, is_url, open_document
+from avcap.datasets.locations import find_media, is_url, read_location
 from avcap.errors import UserError, some
-from avcap.formats.entries import SPLIT_NAMES, Entry, read_entries
+from avcap.formats.entries import Entry, read_entries
+from avcap.formats.split_names import SPLIT_NAMES
 from avcap.settings.dataset import DatasetSettings
 
 
@@ -22,10 +24,13 @@ class Candidate:
     video: Source
     audio: Source
     entry: Entry
+    file_id: str  # the id in the user's files, which all the spans of one video share
+    place: str = ""  # the path or URL as the user gave it, whose folders may name a split
+    is_from_media: bool = False  # found in `dataset.media`
 
 
 class _Media:
-    """Files that are named by clip id and already cut to their spans, in a folder or an archive."""
+    """Files that are named by clip id, in a folder or an archive."""
 
     def __init__(self, location: str, other_names: dict[str, str]) -> None:
         self.folder = Path(location).expanduser()
@@ -54,9 +59,11 @@ def find_candidates(
         media = _Media(settings.clips, other_names)
         rows = _folder_rows(media.files)
     elif settings.clips:
-        rows = {other_names.get(name, name): row for name, row in read_entries(open_document(settings.clips)).items()}
+        listed = read_location(settings.clips, partial(read_entries, known_ids=annotated))
+        rows = {other_names.get(name, name): row for name, row in listed.items()}
+    is_from_media = False
     if media is None and settings.videos and settings.media and not any(row.path or row.url for row in rows.values()):
-        media = _Media(settings.media, other_names)
+        media, is_from_media = _Media(settings.media, other_names), True
 
     table = _TablePaths(settings.clips or "")
     candidates, nowhere = {}, []
@@ -68,13 +75,14 @@ def find_candidates(
             row.group or known.group,
             row.tags or known.tags,
         )
+        entry.source, entry.labels = row.source or known.source, row.labels + known.labels
         add_source_video(clip_id, entry, settings)
         if entry is not row and (row.start, row.end) != (None, None):
             entry.start, entry.end = row.start, row.end
         if entry.url and not is_url(entry.url):
             raise UserError(f"The url of clip {clip_id!r} does not start with http:// or https://: {entry.url!r}.")
         if not settings.videos:
-            candidates[clip_id] = Candidate(Source("", "none"), Source("", "none"), entry)
+            candidates[clip_id] = Candidate(Source("", "none"), Source("", "none"), entry, clip_id, entry.path)
             continue
         if media:
             video = audio = media.source(clip_id)
@@ -87,7 +95,8 @@ def find_candidates(
             audio = table.source(entry.audio, row)
         elif settings.sound == "url" and entry.url:
             audio = table.source(entry.url, entry)
-        candidates[clip_id] = Candidate(video, audio, entry)
+        place = media.files.get(clip_id, "") if media else (entry.path or entry.url).replace("\\", "/")
+        candidates[clip_id] = Candidate(video, audio, entry, clip_id, place, is_from_media)
     if nowhere:
         raise UserError(
             f"No video is given for {some(nowhere)}. Set dataset.clips to a folder, or to a table with a 'path' or "
@@ -97,7 +106,7 @@ def find_candidates(
 
 
 def _folder_rows(files: dict[str, str]) -> dict[str, Entry]:
-    """Subfolders named train, val and test give the split."""
+    """Subfolders named just train, val and test count as a `split` column, which beats that of the annotations."""
     splits = {clip_id: SPLIT_NAMES.get(path.partition("/")[0].lower()) for clip_id, path in files.items()}
     is_split = set(splits.values()) == set(SPLIT_NAMES.values())
     return {clip_id: Entry(split=split if is_split else None) for clip_id, split in splits.items()}

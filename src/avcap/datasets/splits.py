@@ -29,5 +29,12 @@ def seeded_split(groups: Iterable[str], val_share: float, test_share: float, see
     }
 
 
+def seeded_validation(groups: Iterable[str], share: float, seed: int) -> set[str]:
+    """The training groups to validate on. At least one is taken and one is left, unless there is only one."""
+    draws = {group: _draw(f"{seed}:{group}") for group in set(groups)}
+    ordered = sorted(draws, key=draws.__getitem__)
+    return set(ordered[: min(max(bisect_left(ordered, share, key=draws.__getitem__), 1), len(ordered) - 1)])
+
+
 def _draw(key: str) -> float:
     return int.from_bytes(blake2b(key.encode(errors="surrogatepass"), digest_size=8).digest()) / 2**64

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from avcap.errors import UserError
-from avcap.formats.annotations import Annotations
+from avcap.formats.annotations import WHOLE, Annotations, Span
 from avcap.formats.documents import Document
-from avcap.formats.entries import parse_entry
+from avcap.formats.entries import Entry, parse_entry
+from avcap.formats.split_names import split_labels
 from avcap.formats.tables import content_lines, find_columns, plain_name
 
 
@@ -20,7 +21,8 @@ def parse_json_captions(document: Document) -> Annotations:
         if isinstance(content, list):
             _add_records(found, content)
         elif "sentences" in content:
-            _add_videos(found, content.get("videos", []))
+            for video in content.get("videos", []):
+                _add_entry(found, _text(video[known_keys(tuple(video))["id"]]), video)
             _add_records(found, content["sentences"])
         elif "annotations" in content:
             found.other_names = _image_names(content.get("images", []))
@@ -67,10 +69,10 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _add_captions(found: Annotations, clip_id: str, captions: Any) -> None:
+def _add_captions(found: Annotations, clip_id: str, captions: Any, span: Span = WHOLE) -> None:
     for caption in captions if isinstance(captions, list) else [captions]:
         text = caption[known_keys(tuple(caption))["caption"]] if isinstance(caption, dict) else caption
-        found.add_caption(clip_id, _text(text))  # a list is a caption's words
+        found.add_caption(clip_id, _text(text), span)  # a list is a caption's words
 
 
 def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
@@ -78,18 +80,28 @@ def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
         keys = known_keys(tuple(record))
         name = _text(record[keys["id"]])
         clip_id = found.other_names.get(name, name)
-        _add_captions(found, clip_id, record[keys["caption"]])
-        if len(keys) > 2:
-            _add_videos(found, [{**record, keys["id"]: clip_id}])
+        span = WHOLE
+        if len(keys) > 2 or (len(record) > 2 and _labels(record)):
+            entry = _add_entry(found, clip_id, record)
+            span = entry.start, entry.end
+        _add_captions(found, clip_id, record[keys["caption"]], span)
 
 
-def _add_videos(found: Annotations, videos: Iterable[dict[str, Any]]) -> None:
-    for video in videos:
-        cells = {column: _text(video[key]) for column, key in known_keys(tuple(video)).items() if column != "caption"}
-        try:
-            found.add_entry(cells["id"], parse_entry(cells))
-        except ValueError as error:
-            raise ValueError(f"at {cells['id']!r}, {error}") from error
+def _labels(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+    known = known_keys(tuple(record)).values()
+    others = [(key, value) for key, value in record.items() if isinstance(value, str) and key not in known]
+    return split_labels(others) if others else ()
+
+
+def _add_entry(found: Annotations, clip_id: str, record: dict[str, Any]) -> Entry:
+    cells = {column: _text(record[key]) for column, key in known_keys(tuple(record)).items() if column != "caption"}
+    try:
+        entry = parse_entry(cells)
+        entry.labels = _labels(record)
+        found.add_entry(clip_id, entry)
+    except ValueError as error:
+        raise ValueError(f"at {clip_id!r}, {error}") from error
+    return entry
 
 
 def _image_names(images: Iterable[dict[str, Any]]) -> dict[str, str]:

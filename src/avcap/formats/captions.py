@@ -5,10 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from avcap.errors import UserError
-from avcap.formats.annotations import Annotations
+from avcap.formats.annotations import WHOLE, Annotations
 from avcap.formats.caption_json import parse_json_captions
 from avcap.formats.documents import Document, read_document
 from avcap.formats.entries import parse_entry
+from avcap.formats.split_names import split_labels
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table
 
 _CAPTION_HEADER = re.compile(rf"({'|'.join(HEADERS['caption'])})\d*")
@@ -57,6 +58,7 @@ def _from_table(table: Table) -> Annotations:
     # Microsoft's MSVD table names a clip by its video and span, and mixes languages.
     is_msvd = "videoid" in table.names and {"start", "end", "language"} <= columns.keys()
     facts = {} if is_msvd else {name: at for name, at in columns.items() if name not in ("id", "caption")}
+    others = table.other_columns([*columns.values(), *texts])
     for line, cells in table.rows(free_text=texts):
         clip_id = cells[columns["id"]]
         if is_msvd:
@@ -64,10 +66,13 @@ def _from_table(table: Table) -> Annotations:
                 continue
             clip_id = f"{clip_id}_{cells[columns['start']]}_{cells[columns['end']]}"
         try:
+            span, labels = WHOLE, split_labels((name, cells[at]) for name, at in others.items()) if others else ()
+            if facts or labels:
+                entry = parse_entry({name: cells[at] for name, at in facts.items()}, table.separator)
+                span, entry.labels = (entry.start, entry.end), labels
+                found.add_entry(clip_id, entry)
             for position in texts:
-                found.add_caption(clip_id, cells[position])
-            if facts:
-                found.add_entry(clip_id, parse_entry({name: cells[at] for name, at in facts.items()}, table.separator))
+                found.add_caption(clip_id, cells[position], span)
         except ValueError as error:
             raise table.document.error(line, str(error)) from error
     return found

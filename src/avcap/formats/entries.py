@@ -1,19 +1,16 @@
 """What a table or an annotation file says about a clip, other than its captions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from avcap.datasets.clip import Split
 from avcap.formats.documents import Document
-from avcap.formats.tables import content_lines, find_columns, find_table
+from avcap.formats.split_names import SPLIT_NAMES, split_labels
+from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table, plain_name
 
 MAX_ID_LENGTH = 500
-SPLIT_NAMES: Mapping[str, Split] = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 _CLOCK = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d*\.?\d*(?<=\d)(?:[eE][+-]?\d\d?)?)(?:s|sec)?"
 )
@@ -30,6 +27,8 @@ class Entry:
     audio: str = ""
     group: str = ""
     tags: tuple[str, ...] = ()
+    source: str = ""  # the id of the video that it was cut from
+    labels: tuple[tuple[str, str], ...] = ()  # the header and cell of other columns that hold a split's name
 
 
 def parse_seconds(text: str, separator: str = ",") -> float | None:
@@ -70,17 +69,17 @@ def parse_entry(cells: Mapping[str, str], separator: str = ",") -> Entry:
     if cell("split") and not split:
         raise ValueError(f"the split {cells['split']!r} is not train, val or test.")
     tags = tuple(re.findall(r"[^\s,;|\[\]'\"]+", cells["tags"])) if "tags" in cells else ()
-    return Entry(cell("path", ""), cell("url", ""), start, end, split, cell("audio", ""), cell("group", ""), tags)
+    path, url, audio, group = cell("path", ""), cell("url", ""), cell("audio", ""), cell("group", "")
+    return Entry(path, url, start, end, split, audio, group, tags, cell("source", ""))
 
 
-def read_entries(document: Document) -> dict[str, Entry]:
-    """A table with a row for each clip."""
+def read_entries(document: Document, known_ids: Container[str] = ()) -> dict[str, Entry]:
+    """A table with a row for each clip. `known_ids` tell a title from an id."""
     table = find_table(document, _is_clips_header) or find_table(document, _has_id)
-    if table is None:
+    if table is None or _has_ids_above(table, known_ids):
         raise document.error(1, "found no header with an 'id' column, such as 'id,path,split'.")
-    columns = find_columns(table.names)
-    if "id" in table.names:  # beside it, a `video_id` is the source video
-        columns["id"] = table.names.index("id")
+    columns = find_columns(table.names, id_header="id")  # beside it, a `video_id` is the source video
+    others = table.other_columns(columns.values())
     entries: dict[str, Entry] = {}
     for line, cells in table.rows(free_text=[columns.get("tags", -1), columns.get("caption", -1)]):
         try:
@@ -88,6 +87,8 @@ def read_entries(document: Document) -> dict[str, Entry]:
             entry = parse_entry({column: cells[position] for column, position in columns.items()}, table.separator)
         except ValueError as error:
             raise document.error(line, str(error)) from error
+        if others:
+            entry.labels = split_labels((name, cells[position]) for name, position in others.items())
         if earlier := entries.get(clip_id):
             if earlier.split != entry.split:
                 raise document.error(line, f"clip {clip_id!r} is in two splits, {earlier.split} and {entry.split}.")
@@ -104,12 +105,26 @@ def _is_clips_header(names: list[str]) -> bool:
     return _has_id(names) and len(set(find_columns(names).values())) > 1
 
 
-def read_ids(document: Document) -> list[str]:
-    """Ids, one to a line, or a table's id column."""
-    if table := find_table(document, _has_id):
+def _has_ids_above(table: Table, known_ids: Container[str]) -> bool:
+    """Then what looks like its header is a clip that is called `video` or the like."""
+    above = islice(table.document.lines(), table.header_line - 1)
+    return any(_bare(line) in known_ids for line in above)
+
+
+def _bare(line: str) -> str:
+    return line.strip().strip(',;"')
+
+
+def read_ids(document: Document, known_ids: Container[str]) -> list[str]:
+    """Ids, one to a line, or a table's id column. A line that is one of `known_ids` is never a header or a title."""
+    lines = {number: _bare(line) for number, line in content_lines(document)}
+    table = find_table(document, _has_id)
+    if table and lines.get(table.header_line, "") not in known_ids and not _has_ids_above(table, known_ids):
         position = find_columns(table.names)["id"]
-        return [cells[position] for _, cells in table.rows() if cells[position]]
-    return [line.strip(',;"') for _, line in content_lines(document)]
+        names = [cells[position] for _, cells in table.rows() if cells[position]]
+    else:
+        names = list(lines.values())
+    return [name for name in names if plain_name(name) not in HEADERS["id"] or name in known_ids]
 
 
 def read_id_map(document: Document) -> dict[str, str]:

@@ -23,6 +23,7 @@ HEADERS: Mapping[str, tuple[str, ...]] = {
     "split": ("split", "subset", "set"),
     "audio": ("audio", "audiopath", "audiourl"),
     "group": ("group",),
+    "source": ("sourcevideo", "sourcevideoid", "videoid", "youtubeid", "ytid", "videoname", "video"),
     "tags": ("tags", "tag", "keywords"),
     "language": ("language",),
 }
@@ -32,9 +33,12 @@ def plain_name(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold())
 
 
-def find_columns(names: list[str]) -> dict[str, int]:
-    """The position of each known column among plain header `names`."""
+def find_columns(names: list[str], id_header: str = "") -> dict[str, int]:
+    """The position of each known column among plain header `names`. An `id_header` among them beats other ids."""
     found = {column: [names.index(name) for name in accepted if name in names] for column, accepted in HEADERS.items()}
+    if id_header and id_header in names:
+        found["id"] = [names.index(id_header)]
+    found["source"] = [position for position in found["source"] if [position] != found["id"][:1]]
     return {column: positions[0] for column, positions in found.items() if positions}
 
 
@@ -67,9 +71,12 @@ class Table:
             problem = 'a quote is out of place. Put the whole cell in quotes, and write each quote inside it as "".'
             raise self.document.error(next_line, problem) from error
 
+    def other_columns(self, known: Collection[int]) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names) if position not in known}
+
     def _repeats_header(self, cells: list[str]) -> bool:
         """Files that were joined end to end have a header each."""
-        return len(cells[-1]) < 20 and list(map(plain_name, cells)) == self.names
+        return len(cells) > 1 and len(cells[-1]) < 20 and list(map(plain_name, cells)) == self.names
 
     def _fit(self, line: int, cells: list[str], ends_in_text: bool) -> list[str]:
         width = len(self.names)

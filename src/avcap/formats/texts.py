@@ -10,7 +10,7 @@ from avcap.formats.annotations import Annotations
 from avcap.formats.caption_json import decode_json, known_keys
 from avcap.formats.captions import JSON_START, caption_columns, parse_annotations
 from avcap.formats.documents import Document
-from avcap.formats.tables import content_lines, find_columns, find_table
+from avcap.formats.tables import content_lines, find_columns, find_table, plain_name
 
 # Unlike a sentence's first word, an id holds a digit or comes before a tab.
 _BEGINS_WITH_ID = re.compile(r'[^\t]*\t|"?[^\s,;|]*\d[^\s,;|]*([\s,;|]|$)')
@@ -40,7 +40,9 @@ def _lone_sentences(document: Document) -> list[tuple[int, str]] | None:
             return None
         if table.header_line <= MOST_TITLE_LINES + 1:
             columns = caption_columns(table.names)
-            return [(line, cells[at]) for line, cells in table.rows(free_text=columns) for at in columns]
+            found = ((line, cells[at], at) for line, cells in table.rows(free_text=columns) for at in columns)
+            # Files that were joined end to end have a header each.
+            return [(line, text) for line, text, at in found if len(text) > 20 or plain_name(text) != table.names[at]]
     lines = content_lines(document)
     return None if 2 * sum(bool(_BEGINS_WITH_ID.match(line)) for _, line in lines) > len(lines) else lines
 

@@ -25,7 +25,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class SplitLists(Settings):
     train: Ids
-    val: Ids
+    val: Ids = ()  # if empty, it is taken from the training clips
     test: Ids
 
 
@@ -42,7 +42,7 @@ class DatasetSettings(Settings):
     sound: Literal["video", "url"] = "video"  # "url": from the clip's source video, where its address is known
     youtube_url: str = "https://www.youtube.com/watch?v={id}"
 
-    splits: SplitLists | Location | None = None  # three lists, or a table of `id` and `split`
+    splits: SplitLists | Location | None = None  # lists, a table of `id` and `split`, or "seeded"
     val_share: Annotated[float, Field(gt=0, lt=1)] = 0.1  # these three make a split where none is given
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     split_seed: int = 0
@@ -52,6 +52,11 @@ class DatasetSettings(Settings):
     tag_filter: bool = False  # keep only the sentences that hold one of their clip's tags
     max_video_loss: Share = 0.2
     max_sound_loss: Share = 0.8
+
+    @property
+    def has_published_split(self) -> bool:
+        """Such a split is kept with any faults that it has, or scores would not compare with published ones."""
+        return self.layout != "plain" and not self.splits
 
     @field_validator("youtube_url")
     @classmethod

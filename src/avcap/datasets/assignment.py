@@ -1,0 +1,118 @@
+"""Which split each clip is in. One that the user has made, in whatever way, is never replaced by a seeded one."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+
+from avcap.datasets.clip import SPLITS, Clip, Split
+from avcap.datasets.implied_splits import implied_split
+from avcap.datasets.layouts import standard_split
+from avcap.datasets.locations import read_location
+from avcap.datasets.sources import Candidate
+from avcap.datasets.splits import seeded_split, seeded_validation
+from avcap.errors import UserError, some
+from avcap.formats.clip_names import ClipNames
+from avcap.formats.entries import read_entries, read_ids
+from avcap.settings.dataset import DatasetSettings, SplitLists
+
+SEEDED = "seeded"
+
+
+def assign_splits(
+    settings: DatasetSettings,
+    candidates: Mapping[str, Candidate],
+    annotated: Collection[str],
+    left_out: Collection[str],
+    caption_files: Mapping[str, str],
+    other_names: Mapping[str, str],
+    id_map: dict[str, str],
+) -> dict[str, Split]:
+    """The user's lists come first, then a `split` column, the standard split, one that names imply, a seeded one."""
+    captioned = {clip_id: clip for clip_id, clip in candidates.items() if clip_id in annotated}
+    splits: dict[str, Split] = {}
+    if not settings.splits:
+        splits = (
+            _column_split(candidates, captioned.keys() - left_out, settings.layout)
+            or {i: split for i, split in standard_split(settings.layout, annotated, id_map).items() if i in candidates}
+            or implied_split(captioned, caption_files, left_out)
+        )
+    elif settings.splits != SEEDED:
+        splits = _listed_splits(settings.splits, _ListedNames(candidates, other_names))
+    if "val" in splits.values():
+        return splits
+    groups = _groups(captioned)
+    if not splits:
+        by_group = seeded_split(groups.values(), settings.val_share, settings.test_share, settings.split_seed)
+        return {clip_id: by_group[group] for clip_id, group in groups.items()}
+    training = {clip_id: group for clip_id, group in groups.items() if splits.get(clip_id) == "train"}
+    taken = seeded_validation(training.values(), settings.val_share, settings.split_seed)
+    return splits | {clip_id: "val" for clip_id, group in training.items() if group in taken}
+
+
+def _column_split(candidates: Mapping[str, Candidate], needed: Collection[str], layout: str) -> dict[str, Split]:
+    given = {clip_id: split for clip_id, clip in candidates.items() if (split := clip.entry.split)}
+    # Some copies of MSR-VTT's annotations mark every clip as train.
+    if not given or (layout != "plain" and set(given.values()) == {"train"}):
+        return {}
+    if blank := [clip_id for clip_id in candidates if clip_id not in given and clip_id in needed]:
+        raise UserError(f"Some clips have no split: {some(blank)}. Give one to every clip, or to none.")
+    return given
+
+
+def _groups(clips: Mapping[str, Candidate]) -> dict[str, str]:
+    """For each clip, a name that it shares with the other clips of its source video."""
+    groups = {i: clip.entry.group or clip.entry.url or clip.entry.path or clip.file_id for i, clip in clips.items()}
+    sources = {i: clip.entry.source for i, clip in clips.items() if clip.entry.source and not clip.entry.group}
+    # A source video goes by the first of its clips' names, so a `video_id` that no clips share changes nothing.
+    first: dict[str, str] = {}
+    for clip_id, source in sources.items():
+        first[source] = min(groups[clip_id], first.get(source, groups[clip_id]))
+    return groups | {clip_id: first[source] for clip_id, source in sources.items()}
+
+
+class _ListedNames:
+    """In a list, a video that is cut into several clips stands for all of them."""
+
+    def __init__(self, candidates: Mapping[str, Candidate], other_names: Mapping[str, str]) -> None:
+        self._parts: dict[str, list[str]] = {}
+        for clip_id, clip in candidates.items():
+            self._parts.setdefault(clip.file_id, []).append(clip_id)
+        self.known = ClipNames(candidates.keys() | self._parts.keys(), other_names)
+
+    def clips(self, names: Iterable[str]) -> list[str]:
+        return [clip_id for name in map(self.known.resolve, names) for clip_id in self._parts.get(name, [name])]
+
+    def read(self, ids: str | tuple[str, ...]) -> list[str]:
+        return self.clips(read_location(ids, partial(read_ids, known_ids=self.known)) if isinstance(ids, str) else ids)
+
+
+def listed_clips(
+    ids: str | tuple[str, ...], candidates: Mapping[str, Candidate], other_names: Mapping[str, str]
+) -> list[str]:
+    """The clips that a list, or a file of ids, names."""
+    return _ListedNames(candidates, other_names).read(ids) if ids else []
+
+
+def _listed_splits(lists: SplitLists | str, names: _ListedNames) -> dict[str, Split]:
+    if isinstance(lists, str):
+        rows = read_location(lists, read_entries)
+        pairs = [(clip_id, row.split) for name, row in rows.items() for clip_id in names.clips([name])]
+    else:
+        pairs = [(clip_id, split) for split in SPLITS for clip_id in names.read(getattr(lists, split))]
+    splits: dict[str, Split] = {}
+    for clip_id, split in pairs:
+        if split and splits.setdefault(clip_id, split) != split:
+            raise UserError(f"dataset.splits: clip {clip_id!r} is in two splits, {splits[clip_id]} and {split}.")
+    if not splits:
+        raise UserError("dataset.splits puts no clip in a split. A table for it needs the columns 'id' and 'split'.")
+    return splits
+
+
+def check_no_split_is_empty(clips: list[Clip], splits: dict[str, Split], left_out: dict[str, str]) -> None:
+    filled = {clip.split for clip in clips}
+    for split in SPLITS:
+        if split not in filled:
+            lost = next((clip_id for clip_id in splits if splits[clip_id] == split), None)
+            cause = f"all its clips are left out, such as {lost!r} ({left_out[lost]})" if lost else "no clip is in it"
+            raise UserError(
+                f"The {split} split is empty: {cause}. Check the 'split' column or the folders, or set dataset.splits."
+            )

@@ -1,0 +1,88 @@
+"""Captions that describe a span of a file, and not all of it."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from avcap.datasets.clip import Source
+from avcap.datasets.sources import Candidate
+from avcap.errors import UserError
+from avcap.formats.annotations import WHOLE, Span, span_id
+from avcap.settings.dataset import DatasetSettings
+
+FILES_TO_PROBE = 5
+
+
+def with_spans(
+    candidates: dict[str, Candidate], spans: Mapping[str, Mapping[Span, list[str]]], settings: DatasetSettings
+) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
+    """The clips, of which an id with several spans gives one for each, and the captions of those new clips."""
+    pending = {
+        clip_id: span
+        for clip_id, clip in candidates.items()
+        if len(own := spans.get(clip_id, ())) < 2
+        and clip.video.kind != "none"
+        and _span_of(clip.video) == WHOLE
+        and (span := next(iter(own), (clip.entry.start, clip.entry.end))) != WHOLE
+    }
+    if pending and _are_cut_already({candidates[i].video: span for i, span in pending.items()}, candidates, settings):
+        pending = {}
+    clips, captions = {}, {}
+    for clip_id, clip in candidates.items():
+        if clip_id in spans and not _agrees(_span_of(clip.video), spans[clip_id]):
+            raise UserError(f"Clip {clip_id!r} has one span in the clips table, and another in the captions. Keep one.")
+        if len(spans.get(clip_id, ())) < 2:
+            clips[clip_id] = _cut(clip, pending[clip_id]) if clip_id in pending else clip
+            continue
+        for span, texts in spans[clip_id].items():
+            name = span_id(clip_id, span)
+            if name != clip_id and name in candidates:
+                raise UserError(f"A span of {clip_id!r} would get the id {name!r}, which is taken. Rename that clip.")
+            clips[name], captions[name] = _cut(clip, span), texts
+    return clips, captions
+
+
+def _span_of(source: Source) -> Span:
+    return source.start, source.end
+
+
+def _agrees(listed: Span, captioned: Iterable[Span]) -> bool:
+    """The captions may repeat the span that a clip has already, or just its start or its end."""
+    start, end = listed
+    return listed == WHOLE or any(first in (None, start or 0) and last in (None, end) for first, last in captioned)
+
+
+def _cut(clip: Candidate, span: Span) -> Candidate:
+    video, audio = (replace(source, start=span[0], end=span[1]) for source in (clip.video, clip.audio))
+    return replace(clip, video=video, audio=audio)
+
+
+def _are_cut_already(spans: dict[Source, Span], candidates: dict[str, Candidate], settings: DatasetSettings) -> bool:
+    """Annotations often say where each clip lay in its source video. The lengths of a few files tell if these do."""
+    if settings.layout != "plain":
+        return True
+    files = {source: (start or 0, end) for source, (start, end) in spans.items() if source.kind == "file"}
+    verdicts = []
+    # A cut file and a whole one differ most where the span starts late or, failing that, ends early.
+    for source in heapq.nsmallest(
+        FILES_TO_PROBE, files, key=lambda own: (-files[own][0], files[own][1] or 0, repr(own))
+    ):
+        start, end = files[source]
+        if seconds := _duration(Path(source.location)):
+            verdicts.append(seconds < (end - start / 2 if end else start) + 0.1)
+    if verdicts:
+        return 2 * sum(verdicts) > len(verdicts)
+    return any(clip.is_from_media or (clip.entry.url and clip.video.kind == "file") for clip in candidates.values())
+
+
+def _duration(path: Path) -> float | None:
+    import av  # most plans open no media
+
+    from avcap.media.container import open_file
+
+    try:
+        with open_file(path) as container:
+            return container.duration / av.time_base if container.duration else None
+    except (av.FFmpegError, OSError):
+        return None

@@ -1,0 +1,55 @@
+"""The names by which files may call a clip: its id, its file's name, or its name in an id map or in COCO's JSON."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from avcap.datasets.locations import media_stem
+
+
+class ClipNames:
+    def __init__(self, ids: Collection[str], other_names: Mapping[str, str] | None = None) -> None:
+        self.ids, self.other_names = ids, other_names or {}
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.resolve(name) in self.ids
+
+    def resolve(self, name: str) -> str:
+        """The clip's id. A name that fits no clip, or several, comes back as it is."""
+        if name in self.ids:
+            return name
+        other = self.other_names.get(name) or self.other_names.get(media_stem(name), name)
+        if other in self.ids:
+            return other
+        path = _spelling(other)
+        stem = path.rpartition("/")[2] if "." in name else ""
+        found = self._by_spelling.get(path) or self._by_spelling.get(stem) or self._by_file_name.get(path, [])
+        return found[0] if len(found) == 1 else name
+
+    def resolve_all(self, names: Collection[str], are_image_ids: bool = False) -> dict[str, str]:
+        """The id for each of one file's names. COCO's number for one image may be the file stem of another."""
+        is_numbered = all(name in self.other_names for name in names)
+        if is_numbered and (are_image_ids or not all(name in self.ids for name in names)):
+            return {name: self.resolve(self.other_names[name]) for name in names}
+        return {name: self.resolve(name) for name in names}
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for clip_id in self.ids:
+            found.setdefault(_spelling(clip_id), []).append(clip_id)
+        return found
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        """The ids that are paths of media files, by their stems."""
+        found: dict[str, list[str]] = {}
+        for clip_id in self.ids:
+            if "/" in clip_id and media_stem(clip_id) != clip_id:
+                found.setdefault(_spelling(clip_id).rpartition("/")[2], []).append(clip_id)
+        return found
+
+
+def _spelling(name: str) -> str:
+    """macOS stores the accents of file names as separate characters."""
+    return unicodedata.normalize("NFC", media_stem(name))

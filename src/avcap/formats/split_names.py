@@ -1,0 +1,51 @@
+"""The split that a folder's name, a file's name or a table's cell speaks of."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from avcap.datasets.clip import Split
+
+SPLIT_NAMES: Mapping[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+# Which split "eval" and "development" are depends on the other names in use.
+_KINDS = {
+    **SPLIT_NAMES,
+    **dict.fromkeys(("eval", "evaluation", "holdout", "heldout"), "eval"),
+    "development": "development",
+    "trainval": "train",
+}
+_FILLER = "(?:set|split|data|dataset|video|vid|clip|audio|sound|image|file|caption|public|private)s?"
+_SPLIT_WORD = re.compile(f"(?:{_FILLER})?({'|'.join(_KINDS)})(?:{_FILLER})?")
+_MAY_NAME_A_SPLIT = re.compile("train|val|dev|test|h[eo]ldout")
+
+
+class SplitName(NamedTuple):
+    kind: str  # train, val, test, eval or development
+    other_words: tuple[str, ...]  # none in `train_videos`; "station" in `train_station`
+
+
+@lru_cache(maxsize=1024)
+def parse_split_name(name: str) -> SplitName | None:
+    if not _MAY_NAME_A_SPLIT.search(name.lower()):
+        return None
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    found = {word: _KINDS[match[1]] for word in words if (match := _SPLIT_WORD.fullmatch(word))}
+    kinds = set(found.values())
+    if kinds == {"train", "val"}:
+        kinds = {"train"}
+    others = tuple(word for word in words if word not in found and not re.fullmatch(_FILLER, word))
+    return SplitName(kinds.pop(), others) if len(kinds) == 1 else None
+
+
+def split_labels(cells: Iterable[tuple[str, object]]) -> tuple[tuple[str, str], ...]:
+    """Those of a row's (header, cell) pairs whose cell is a split's name and nothing more."""
+    return tuple(
+        (header, cell)
+        for header, cell in cells
+        if isinstance(cell, str) and len(cell) < 30 and (name := parse_split_name(cell)) and not name.other_words
+    )
