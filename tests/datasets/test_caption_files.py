@@ -1,9 +1,10 @@
 import csv
 import json
+import re
 import zipfile
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from avcap.errors import UserError
@@ -86,6 +87,9 @@ def cell(alphabet):
     st.sampled_from(",;\t"),
 )
 def test_what_a_spreadsheet_writes_comes_back(tmp_path_factory, captions, separator):
+    if separator == "\t":  # such a cell looks just like rows whose quotes are plain text
+        cells = [text for texts in captions.values() for text in texts]
+        assume(not any("\n" in text and re.search(r"\w.*\t.*\w", text) for text in cells))
     path = tmp_path_factory.mktemp("table") / "captions.csv"
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         rows = [(name, text) for name, texts in captions.items() for text in texts]

@@ -97,7 +97,8 @@ def test_the_command_prints_json_without_torch_or_java(files):
     assert (good["baseline"], good["bleu4"]) == ("poor", pytest.approx(1))
 
 
-def test_official_scores_agree(java, corpus):
+def test_official_scores_agree_in_any_locale(java, corpus, monkeypatch):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
     references, captions = corpus
     captions |= {"clip1": "", "clip2": "\ufeffA man\r\ntalks ||| to\ra café"}
     official = score(captions, references, official=True)

@@ -1,6 +1,6 @@
 """`avcap score`: caption metrics for anyone's outputs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +9,7 @@ import typer
 from avcap.errors import UserError
 
 if TYPE_CHECKING:
+    from avcap.formats.annotations import Annotations
     from avcap.metrics.evaluate import Evaluation
 
 Captions = str | Path | Mapping[str, str]
@@ -34,7 +35,6 @@ def score_systems(
     `split` names the clips, and selects them if the file of references has splits. `subset` leaves out the references
     of clips that the first system has no caption for.
     """
-    from avcap.formats.outputs import read_output
     from avcap.metrics.evaluate import Evaluator
     from avcap.metrics.scorer import DEFAULT_METRICS, check_ids
     from avcap.settings.base import validated
@@ -43,9 +43,8 @@ def score_systems(
     chosen = validated(ScoreSettings, settings)
     if not systems:
         raise UserError("Name at least one system's captions.")
-    outputs = [system if isinstance(system, Mapping) else read_output(Path(system)) for system in systems]
     names = _names(systems)
-    known = references if isinstance(references, Mapping) else _read_references(Path(references), split, outputs[0])
+    outputs, known = _read(systems, references, split)
     if subset:
         known = {clip: captions for clip, captions in known.items() if clip in outputs[0]} or known
     for name, output in zip(names, outputs, strict=True):
@@ -61,24 +60,55 @@ def _names(systems: Sequence[Captions]) -> list[str]:
     return [path.stem if stems.count(path.stem) == 1 else str(path) for path in paths]
 
 
-def _read_references(path: Path, split: str | None, ids: Collection[str]) -> dict[str, list[str]]:
-    from avcap.formats.captions import parse_annotations, read_captions
+def _read(
+    systems: Sequence[Captions], references: References, split: str | None
+) -> tuple[list[dict[str, str]], Mapping[str, Sequence[str]]]:
+    """The systems' captions under the references' ids, and the references. Clips of other splits are left out."""
+    from avcap.formats.captions import captions_by_clip, parse_annotations
+    from avcap.formats.clip_names import ClipNames
     from avcap.formats.documents import read_document
+    from avcap.formats.outputs import NbestFile
+    from avcap.formats.system_outputs import SystemOutput
+
+    if isinstance(references, Mapping):
+        everything = selected = references
+        names = ClipNames(references)
+    else:
+        found, first = parse_annotations(read_document(Path(references))), systems[0]
+        ids = first if isinstance(first, Mapping) else NbestFile(Path(first)) if found.spans else ()
+        everything = captions_by_clip(found, ids)
+        selected = _of_split(everything, found, split, references) if split else everything
+        names = ClipNames(everything, found.other_names)
+    outputs = []
+    for system in systems:
+        if isinstance(system, Mapping):
+            captions = {clip: system[name] for name, clip in names.resolve_all(system).items()}
+            if len(captions) < len(system):
+                raise UserError("A system's captions name one clip twice, as in 'a' and 'a.mp4'. Give it one entry.")
+        else:
+            output = SystemOutput([Path(system)], names)
+            output.check_not_references(selected)
+            captions = output.first_captions()
+        outputs.append({clip: text for clip, text in captions.items() if clip in selected or clip not in everything})
+    return outputs, selected
+
+
+def _of_split(
+    references: Mapping[str, Sequence[str]], found: "Annotations", split: str, path: object
+) -> Mapping[str, Sequence[str]]:
+    from avcap.formats.annotations import WHOLE, span_id
     from avcap.formats.split_names import SPLIT_NAMES
 
-    references = read_captions(path, ids)
-    if split is None:
-        return references
     splits = {
-        clip: entry.split for clip, entry in parse_annotations(read_document(path)).entries.items() if entry.split
+        span_id(video, span): entry.split
+        for video, entry in found.entries.items()
+        for span in (WHOLE, *found.spans.get(video, ()))
+        if entry.split
     }
     if not splits:
         return references
-    selected = {
-        clip: captions
-        for clip, captions in references.items()
-        if splits.get(clip) == SPLIT_NAMES.get(split.lower(), split)
-    }
+    wanted = SPLIT_NAMES.get(split.lower(), split)
+    selected = {clip: captions for clip, captions in references.items() if splits.get(clip) == wanted}
     if not selected:
         raise UserError(
             f"{path} has no clips of the split {split!r}. It has {', '.join(sorted(set(splits.values())))}."

@@ -3,13 +3,16 @@
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from avcap.decoding.mbr import AllPairs, choose, make_utility
 from avcap.errors import UserError, some
 from avcap.formats.atomic import write_text
-from avcap.formats.outputs import Hypothesis, NbestFile, write_captions
+from avcap.formats.clip_names import ClipNames
+from avcap.formats.outputs import Hypothesis, write_captions
+from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.scorer import Scorer
 from avcap.prefetch import each_ahead
 from avcap.progress import track
@@ -18,17 +21,10 @@ from avcap.settings.scoring import TARGETS, MbrSettings
 CHOICES_VERSION = 1
 
 
+@dataclass(eq=False)
 class Member:
-    """One system, whose clips may be spread over several files."""
-
-    def __init__(self, paths: Sequence[Path], weight: float) -> None:
-        self.name = " + ".join(map(str, paths))
-        self.weight = weight
-        self.files: dict[str, NbestFile] = {}
-        for file in map(NbestFile, dict.fromkeys(paths)):
-            if repeated := [clip for clip in file if clip in self.files]:
-                raise UserError(f"{file.path} repeats clips of {self.files[repeated[0]].path}: {some(repeated)}.")
-            self.files.update(dict.fromkeys(file, file))
+    lists: SystemOutput
+    weight: float
 
 
 class Tuning(NamedTuple):
@@ -47,31 +43,36 @@ class Committee:
             raise UserError(f"There are {len(weights)} weights for {len(nbest)} systems. Give one for each.")
         if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
             raise UserError(f"Weights must be 0 or more, and at least one above 0, but they are {list(weights)}.")
-        self._members = [Member(paths, weight) for paths, weight in zip(nbest, weights, strict=True) if weight]
+        self._members: list[Member] = []
+        for paths, weight in zip(nbest, weights, strict=True):
+            if weight:  # clips go by the first system's names for them
+                names = ClipNames(self._members[0].lists) if self._members else None
+                self._members.append(Member(SystemOutput(paths, names), weight))
         self._settings = settings
         self._threads = threads
-        self.clips = dict.fromkeys(clip for member in self._members for clip in member.files).keys()
+        self.clips = dict.fromkeys(clip for member in self._members for clip in member.lists).keys()
 
     def require(self, clips: Iterable[str]) -> None:
         """Refuse to go on unless every system has each of `clips`."""
         wanted = list(clips)
         for member in self._members:
-            if missing := [clip for clip in wanted if clip not in member.files]:
-                raise UserError(f"{member.name} has no hypotheses for {len(missing)} of the clips: {some(missing)}.")
+            if missing := [clip for clip in wanted if clip not in member.lists]:
+                name = member.lists.name
+                raise UserError(f"{name} has no hypotheses for {len(missing)} of the clips: {some(missing)}.")
 
     def lists(self, clip: str) -> list[tuple[float, list[Hypothesis]]]:
         """The weight and hypotheses of each system that has the clip."""
-        return [(member.weight, member.files[clip][clip]) for member in self._members if clip in member.files]
+        return [(member.weight, member.lists[clip]) for member in self._members if clip in member.lists]
 
     def screen(self, share: float, metric: str, validation: Mapping[str, Sequence[str]]) -> list[str]:
         """Dismiss the members whose first captions score below `share` of the best member's, and name them."""
-        shared = {clip: own for clip, own in validation.items() if all(clip in m.files for m in self._members)}
+        shared = {clip: own for clip, own in validation.items() if all(clip in m.lists for m in self._members)}
         if not share or not shared:
             return []
         scorer = Scorer(shared, [metric])
-        scores = {m: scorer.corpus({i: m.files[i][i][0].caption for i in shared})[metric] for m in self._members}
+        scores = {m: scorer.corpus(m.lists.first_captions(shared))[metric] for m in self._members}
         self._members = [member for member, score in scores.items() if score >= share * max(scores.values())]
-        return [member.name for member in scores if member not in self._members]
+        return [member.lists.name for member in scores if member not in self._members]
 
     def tune(self, utility: AllPairs, metric: str, validation: Mapping[str, Sequence[str]]) -> Tuning:
         """The scale that gives the best `metric` on those validation clips that any system has."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from avcap.errors import UserError
 from avcap.formats.annotations import WHOLE, Annotations, Span
-from avcap.formats.documents import Document
+from avcap.formats.documents import Document, without_repeats
 from avcap.formats.entries import Entry, parse_entry
 from avcap.formats.split_names import split_labels
 from avcap.formats.tables import content_lines, find_columns, plain_name
@@ -41,17 +41,17 @@ def parse_json_captions(document: Document) -> Annotations:
 
 
 def decode_json(document: Document) -> Any:
-    lines_before = 0
+    lines_before, decoder = 0, json.JSONDecoder(object_pairs_hook=lambda pairs: without_repeats(pairs, document.name))
     try:
         try:
-            return json.loads(document.text)
+            return decoder.decode(document.text)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
         records = []
         for number, line in content_lines(document):  # JSON Lines
             lines_before = number - 1
-            records.append(json.loads(line))
+            records.append(decoder.decode(line))
         return records
     except json.JSONDecodeError as error:
         raise document.error(lines_before + error.lineno, f"not valid JSON ({error.msg}).") from error

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from avcap.errors import UserError
-from avcap.formats.annotations import WHOLE, Annotations
+from avcap.formats.annotations import WHOLE, Annotations, span_id
 from avcap.formats.caption_json import parse_json_captions
+from avcap.formats.clip_names import ClipNames
 from avcap.formats.documents import Document, read_document
 from avcap.formats.entries import parse_entry
 from avcap.formats.split_names import split_labels
@@ -18,15 +19,20 @@ _NEEDS_HEADER = "Start the file with the header 'id,caption'."
 
 
 def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]:
-    """Each clip's captions, in the file's order.
-
-    A COCO image goes by the stem of its file name, unless the `ids` that you will look up are its numbers.
-    """
+    """Each clip's captions, in the file's order. A clip that one of `ids` names, in any way, goes by that id."""
     found = parse_annotations(read_document(path))
-    if any(name in found.other_names and name not in found.captions for name in ids):
-        numbers = {clip_id: number for number, clip_id in found.other_names.items()}
-        return {numbers.get(clip_id, clip_id): captions for clip_id, captions in found.captions.items()}
-    return found.captions
+    captions = captions_by_clip(found, ids)
+    given = {clip_id: name for name, clip_id in ClipNames(captions, found.other_names).resolve_all(ids).items()}
+    return {given.get(clip_id, clip_id): texts for clip_id, texts in captions.items()}
+
+
+def captions_by_clip(found: Annotations, ids: Collection[str]) -> dict[str, list[str]]:
+    """A video with several spans is a clip for each, as in a data set, if `ids` name any such clip."""
+    cut = {video: spans for video, spans in found.spans.items() if len(spans) > 1}
+    parts = {span_id(video, span): texts for video, spans in cut.items() for span, texts in spans.items()}
+    if not any(name in ids and name not in cut for name in parts):
+        return found.captions
+    return {clip_id: texts for clip_id, texts in found.captions.items() if clip_id not in cut} | parts
 
 
 def parse_annotations(document: Document) -> Annotations:

@@ -2,13 +2,16 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from avcap.errors import UserError, some
 
+_Value = TypeVar("_Value")
 MAX_BYTES = 1_000_000_000
 # Real annotations shrink to between a third and a thirtieth in a zip. A small file is harmless at any ratio.
 MAX_INFLATION, SMALL_BYTES = 50, 20_000_000
@@ -54,6 +57,14 @@ def read_document(path: Path, member: str | None = None) -> Document:
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8').") from error
     return Document(f"{path}#{member}" if member else str(path), text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def without_repeats(pairs: list[tuple[str, _Value]], source: object) -> dict[str, _Value]:
+    """As JSON's `object_pairs_hook`, it refuses a repeated key, of which only the last would be kept."""
+    if len(found := dict(pairs)) < len(pairs):
+        repeated = [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]
+        raise UserError(f"{source} has more than one entry for {some(repeated)}. Merge them, or remove one.")
+    return found
 
 
 def _check_size(path: Path, size: int) -> None:

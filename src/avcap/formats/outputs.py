@@ -6,27 +6,31 @@ Both are JSON Lines. COCO's results JSON, a JSON map from id to caption, and CSV
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from avcap.errors import UserError, some
+from avcap.errors import UserError
 from avcap.formats.atomic import atomic_path
-from avcap.formats.documents import Document, read_document
-from avcap.formats.tables import find_columns, find_table
+from avcap.formats.documents import Document, read_document, without_repeats
+from avcap.formats.output_fields import caption_field, id_field
+from avcap.formats.tables import HEADERS, Table, find_columns, find_table, plain_name
 
-_Value = TypeVar("_Value")
-_ID_KEYS = ("id", "image_id", "video_id", "clip_id")
 _FORMS = '{"id": ..., "caption": ...} or {"id": ..., "hypotheses": [{"caption": ..., "logprob": ...}]}'
-_RECORD_LINE = re.compile(r'\{.*"(?:id|caption|hypotheses)"\s*:', re.IGNORECASE)
+_RECORD_LINE = re.compile(r'\{.*"(?:(?:image_|video_|clip_)?id|caption|hypotheses)"\s*:', re.IGNORECASE)
+_NO_TEXT = re.compile(r"true|false|yes|no|[\W\dTZ]*", re.IGNORECASE)  # a flag, a number or a date
+_NOT_CAPTIONS = {name for column in ("id", "path", "url", "audio", "tags") for name in HEADERS[column]}
 
 
 class Hypothesis(NamedTuple):
     caption: str
     logprob: float
+
+
+def caption_lines(captions: Iterable[tuple[str, str]]) -> bytes:
+    return b"".join(_line({"id": clip, "caption": caption}) for clip, caption in captions)
 
 
 def write_captions(path: Path, captions: Iterable[tuple[str, str]]) -> None:
@@ -50,19 +54,25 @@ class NbestFile(Mapping[str, list[Hypothesis]]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.has_image_ids = False
+        self.other_text: dict[str, None] = {}  # the fields that hold sentences, but were not taken for the caption
+        entries: list[tuple[str, int | list[Hypothesis]]] = []  # an id, with its line's offset or its hypotheses
         try:
-            entries = list(_index_lines(path) if _is_json_lines(path) else _read_whole(read_document(path)))
+            for record, offset in _index_lines(path) if _is_json_lines(path) else _read_whole(read_document(path)):
+                entries.append((record.clip, record.hypotheses if offset is None else offset))
+                self.has_image_ids |= record.id_field == "image_id"
+                self.other_text |= dict.fromkeys(record.other_text)
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
         except UnicodeError as error:
             raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-        self._entries = _without_repeats(entries, path)
+        self._entries = without_repeats(entries, path)
 
     def __getitem__(self, clip: str) -> list[Hypothesis]:
         entry = self._entries[clip]
         if not isinstance(entry, int):
             return entry
-        return _parse(json.loads(_content(next(_lines(self.path, entry)))), str(self.path))[1]
+        return _parse(json.loads(_content(next(_lines(self.path, entry)))), str(self.path)).hypotheses
 
     def __contains__(self, clip: object) -> bool:
         return clip in self._entries
@@ -74,13 +84,21 @@ class NbestFile(Mapping[str, list[Hypothesis]]):
         return len(self._entries)
 
 
-_Entry = tuple[str, int | list[Hypothesis]]  # an id, with its line's offset or its hypotheses
+class _Record(NamedTuple):
+    clip: str
+    hypotheses: list[Hypothesis]
+    id_field: str
+    other_text: list[str]
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    # A lone surrogate cannot be UTF-8; backslashreplace writes it as JSON's own escape.
+    return (json.dumps(record, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 
 def _write_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
-    # A lone surrogate cannot be UTF-8; backslashreplace writes it as JSON's own escape.
-    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.writelines(map(_line, records))
 
 
 def _lines(path: Path, offset: int = 0) -> Iterator[str]:
@@ -99,38 +117,64 @@ def _is_json_lines(path: Path) -> bool:
     return not first or bool(_RECORD_LINE.match(first))
 
 
-def _index_lines(path: Path) -> Iterator[_Entry]:
+def _index_lines(path: Path) -> Iterator[tuple[_Record, int]]:
     offset = 0
     for number, line in enumerate(_lines(path), start=1):
         if text := _content(line):
             where = f"{path}, line {number}"
-            yield _parse(_decode(text, where), where)[0], offset
+            yield _parse(_decode(text, where), where), offset
         offset += len(line.encode())
 
 
-def _read_whole(document: Document) -> Iterator[_Entry]:
+def _read_whole(document: Document) -> Iterator[tuple[_Record, None]]:
     if document.text.lstrip().startswith(("[", "{")):
-        content = _decode(
-            document.text, document.name, object_pairs_hook=partial(_without_repeats, source=document.name)
-        )
+        hook = partial(without_repeats, source=document.name)
+        content = _decode(document.text, document.name, object_pairs_hook=hook)
         if isinstance(content, dict):
             is_record = "caption" in content or "hypotheses" in content
             content = [content] if is_record else [{"id": clip, "caption": text} for clip, text in content.items()]
         for number, record in enumerate(content, start=1):
-            yield _parse(record, f"{document.name}, entry {number}")
-    elif table := find_table(document, lambda names: {"id", "caption"} <= find_columns(names).keys()):
-        columns = find_columns(table.names)
-        for line, cells in table.rows(free_text=[columns["caption"]]):
-            yield _parse({name: cells[columns[name]] for name in ("id", "caption")}, f"{document.name}, line {line}")
+            yield _parse(record, f"{document.name}, entry {number}"), None
+    elif table := find_table(document, _is_header):
+        yield from ((record, None) for record in _read_table(table))
     else:
         raise UserError(f"{document.name} must be CSV with the header 'id,caption', or JSON Lines of {_FORMS}.")
 
 
-def _without_repeats(pairs: list[tuple[str, _Value]], source: object) -> dict[str, _Value]:
-    if len(found := dict(pairs)) < len(pairs):
-        repeated = [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]
-        raise UserError(f"{source} has more than one entry for {some(repeated)}.")
-    return found
+def _is_header(names: list[str]) -> bool:
+    return "id" in find_columns(names) and any(caption_field((name,)) for name in names)
+
+
+def _read_table(table: Table) -> Iterator[_Record]:
+    texts = [at for at, name in enumerate(table.names) if caption_field((name,))]
+    rows = list(table.rows(free_text=texts if len(texts) == 1 else ()))
+    # A column `generated` may hold dates, or yes and no.
+    has_words = [at for at in texts if _has_words([cells[at] for _, cells in rows])] or texts
+    names = [table.names[at] for at in has_words]
+    try:
+        chosen = str(caption_field(tuple(names)))
+        if names.count(chosen) > 1:
+            raise ValueError(f"two columns are named {chosen!r}.")
+    except ValueError as error:
+        raise table.document.error(table.header_line, str(error)) from error
+    clip_at, caption_at = find_columns(table.names)["id"], has_words[names.index(chosen)]
+    others = table.other_columns([clip_at, caption_at])
+    for line, cells in rows:
+        record = _parse({"id": cells[clip_at], "caption": cells[caption_at]}, f"{table.document.name}, line {line}")
+        yield record._replace(
+            id_field="image_id" if table.names[clip_at] == "imageid" else "id",
+            other_text=_sentence_fields({name: cells[at] for name, at in others.items()}),
+        )
+
+
+def _has_words(cells: list[str]) -> bool:
+    """An empty column counts, since a system may have said nothing."""
+    return not any(cells) or not all(map(_NO_TEXT.fullmatch, cells))
+
+
+def _sentence_fields(fields: Mapping[str, Any]) -> list[str]:
+    found = (name for name, value in fields.items() if isinstance(value, str) and " " in value)
+    return [name for name in found if plain_name(name) not in _NOT_CAPTIONS]
 
 
 def _decode(text: str, where: str, **options: Any) -> Any:
@@ -140,13 +184,23 @@ def _decode(text: str, where: str, **options: Any) -> Any:
         raise UserError(f"{where} is not valid JSON: {error}.") from error
 
 
-def _parse(record: Any, where: str) -> tuple[str, list[Hypothesis]]:
+def _is_flag_or_number(value: Any) -> bool:
+    """Data frames write NaN for an empty caption."""
+    return isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
+
+
+def _parse(record: Any, where: str) -> _Record:
+    fields = {key.lower(): value for key, value in record.items()} if isinstance(record, dict) else {}
     try:
-        record = {key.lower(): value for key, value in record.items()}
-        clip = next(record[key] for key in _ID_KEYS if key in record)
-        entries = record["hypotheses"] if "hypotheses" in record else [{"caption": record["caption"], "logprob": 0}]
+        texts = () if "hypotheses" in fields else tuple(key for key in fields if not _is_flag_or_number(fields[key]))
+        text_field = caption_field(texts)
+    except ValueError as error:
+        raise UserError(f"{where}: {error}") from error
+    try:
+        clip = fields.pop(name := id_field(fields) or "id")
+        entries = [{"caption": fields.pop(text_field), "logprob": 0}] if text_field else fields["hypotheses"]
         hypotheses = [Hypothesis(entry["caption"] or "", float(entry["logprob"])) for entry in entries]
-    except (AttributeError, KeyError, OverflowError, StopIteration, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, TypeError, ValueError) as error:
         raise UserError(f"{where} is not of the form {_FORMS}.") from error
     if isinstance(clip, float) and clip.is_integer():  # as data frames export whole numbers
         clip = int(clip)
@@ -157,4 +211,4 @@ def _parse(record: Any, where: str) -> tuple[str, list[Hypothesis]]:
             raise UserError(f"{where}: a caption of {clip!r} is not text.")
         if not logprob < math.inf:
             raise UserError(f"{where}: a log-probability of {clip!r} is {logprob}.")
-    return clip, hypotheses or [Hypothesis("", 0.0)]
+    return _Record(clip, hypotheses or [Hypothesis("", 0.0)], name, _sentence_fields(fields))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -55,21 +56,50 @@ class Table:
 
         If the last column is one of `free_text`, it may hold separators that nobody quoted.
         """
-        lines = islice(self.document.lines(), self.header_line, None)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
-        width, next_line = len(self.names), self.header_line + 1
+        width = len(self.names)
         hint = self.names[-1][:2]  # spares nearly every row the full comparison
-        try:
-            for cells in reader:
-                line, next_line = next_line, self.header_line + reader.line_num + 1
-                if len(cells) != width:
-                    cells = self._fit(line, cells, width - 1 in free_text)
-                cells = list(map(str.strip, cells))
-                if any(cells) and not (cells[-1][:2].lower() == hint and self._repeats_header(cells)):
+        for line, cells in self._records():
+            if len(cells) != width:
+                cells = self._fit(line, cells, width - 1 in free_text)
+            cells = list(map(str.strip, cells))
+            if any(cells) and not (cells[-1][:2].lower() == hint and self._repeats_header(cells)):
+                yield line, cells
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Spreadsheets quote cells. Scripts that write tabs or bars do not, so a quote there may be plain text."""
+        source, quotes_are_optional = islice(self.document.lines(), self.header_line, None), self.separator in "\t|"
+        line = self.header_line + 1
+        taken: list[str] = []  # the lines of the record that is being read
+        put_back: deque[str] = deque()
+
+        def lines() -> Iterator[str]:
+            while text := put_back.popleft() if put_back else next(source, ""):
+                taken.append(text)
+                yield text
+
+        while True:
+            try:
+                for cells in csv.reader(lines(), delimiter=self.separator, skipinitialspace=self.spaced, strict=True):
+                    if len(taken) > 1 and quotes_are_optional and any(map(self._holds_rows, cells)):
+                        break
                     yield line, cells
-        except csv.Error as error:
-            problem = 'a quote is out of place. Put the whole cell in quotes, and write each quote inside it as "".'
-            raise self.document.error(next_line, problem) from error
+                    line += len(taken)
+                    taken.clear()
+                else:
+                    return
+            except csv.Error as error:
+                if not quotes_are_optional:
+                    cure = 'Put the whole cell in quotes, and write each quote inside it as "".'
+                    raise self.document.error(line, f"a quote is out of place. {cure}") from error
+            yield line, taken[0].rstrip("\n").split(self.separator)
+            line += 1
+            put_back.extendleft(reversed(taken[1:]))
+            taken.clear()
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether it has several lines, one of them with words on both sides of a separator."""
+        rows = (line.split(self.separator) for line in cell.split("\n"))
+        return "\n" in cell and any(sum(bool(re.search(r"\w", part)) for part in row) > 1 for row in rows)
 
     def other_columns(self, known: Collection[int]) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names) if position not in known}

@@ -1,13 +1,19 @@
 """Scoring with pycocoevalcap itself, for those who must cite it."""
 
+import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from avcap.errors import UserError
 from avcap.metrics.meteor.resources import installed_file
+
+# The jars follow the system's locale. In German, METEOR prints decimal commas; in Turkish, I is not the capital of i.
+_LOCALE = [f"-Duser.{name}{use}={x}" for name, x in (("language", "en"), ("country", "US")) for use in ("", ".format")]
+_JAVA = ["java", *_LOCALE, "-Dfile.encoding=UTF-8"]
 
 
 class OfficialScorer:
@@ -19,11 +25,9 @@ class OfficialScorer:
                 "Official scoring runs pycocoevalcap, which needs Java, and there is no java on PATH. Install it "
                 "(conda install -c conda-forge openjdk), or use avcap's own metrics, which give the same scores."
             )
-        from pycocoevalcap.meteor.meteor import Meteor
-
         self._metrics = metrics
         self._references = _tokenize_clips(references)
-        self._meteor: Any = Meteor() if "meteor" in metrics else None
+        self._meteor: Any = _start_meteor() if "meteor" in metrics else None
 
     def corpus(self, captions: Mapping[str, str]) -> dict[str, float]:
         from pycocoevalcap.bleu.bleu import Bleu
@@ -45,6 +49,24 @@ class OfficialScorer:
         return {name: float(scores[name]) for name in self._metrics}
 
 
+def _java_environment() -> dict[str, str]:
+    """Java lets this variable override its command line."""
+    options = os.environ.get("_JAVA_OPTIONS")
+    return dict(os.environ) | ({"_JAVA_OPTIONS": " ".join([options, *_JAVA[1:]])} if options else {})
+
+
+def _start_meteor() -> Any:
+    """pycocoevalcap's wrapper, whose own constructor offers no way to give Java options."""
+    from pycocoevalcap.meteor.meteor import METEOR_JAR, Meteor
+
+    jar, pipe = installed_file(f"meteor/{METEOR_JAR}"), subprocess.PIPE
+    command = [*_JAVA, "-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"]
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=jar.parent, env=_java_environment())
+    meteor = Meteor.__new__(Meteor)
+    meteor.meteor_p, meteor.lock = process, threading.Lock()
+    return meteor
+
+
 def java_tokenize(captions: Sequence[str]) -> list[str]:
     """What pycocoevalcap's PTBTokenizer class gives, from the same jar, options and list of punctuation.
 
@@ -53,9 +75,17 @@ def java_tokenize(captions: Sequence[str]) -> list[str]:
     from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
     jar = installed_file(f"tokenizer/{STANFORD_CORENLP_3_4_1_JAR}")
-    command = ["java", "-cp", str(jar), "edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
+    command = [*_JAVA, "-cp", str(jar), "edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
     text = "".join(" ".join(caption.splitlines()) + "\n" for caption in captions)
-    run = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    run = subprocess.run(
+        command,
+        input=text,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=_java_environment(),
+        check=False,
+    )
     lines = run.stdout.split("\n")[:-1]
     if run.returncode or len(lines) != len(captions):
         raise UserError(f"pycocoevalcap's tokeniser failed: {run.stderr.strip()[-500:]}")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
-from avcap.formats.outputs import read_output
 from avcap.formats.spreadsheet import write_csv
+from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.evaluate import Evaluation, Evaluator, compare
 from avcap.settings.scoring import ScoreSettings
 from avcap.stages.coverage import read_selection
@@ -25,7 +25,7 @@ def score_all(
     evaluators = {split: Evaluator(references[split], split, settings) for split in {own[2] for own in decodings}}
     evaluations: list[Evaluation] = []
     for system, decoding, split, files in decodings:
-        captions = {i: text for file in files for i, text in read_output(Path(file)).items() if i in references[split]}
+        captions = SystemOutput([Path(file) for file in files]).first_captions(references[split])
         if captions or split == "test":  # an outside system need not have done the validation clips
             evaluations.append(evaluators[split].evaluate(captions, system, decoding))
     rows = [evaluation.as_dict() for evaluation in evaluations]

@@ -1,0 +1,31 @@
+"""Which field of a system's output is the clip's id, and which the system's caption."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from avcap.errors import some
+from avcap.formats.tables import HEADERS, plain_name
+
+_PREDICTED = "pred(?:s|icted|ictions?)?|gen(?:erated|eration)?|hyp(?:othesis)?|candidate"
+_TEXT = "caption|text|sentence|description"
+_PREDICTION = re.compile(rf"(?:model|system|{_TEXT})?(?:{_PREDICTED})(?:{_TEXT})?\d*")
+# The last is a human's caption, which is scored as a system's only if the file holds no other.
+_OTHER_CAPTIONS = (*HEADERS["caption"][:-1], "output", "modeloutput", "response", "reference")
+
+
+@lru_cache(maxsize=64)
+def caption_field(fields: tuple[str, ...]) -> str | None:
+    """Beside a prediction, a field called `caption` is the reference. Several predictions raise ValueError."""
+    names = {plain_name(field): field for field in fields}
+    predictions = [field for name, field in names.items() if _PREDICTION.fullmatch(name)]
+    if len(predictions) > 1:
+        raise ValueError(f"{some(predictions)} all look like a system's captions. Give each system a file of its own.")
+    return next(iter(predictions), None) or next((names[name] for name in _OTHER_CAPTIONS if name in names), None)
+
+
+def id_field(record: Mapping[str, Any]) -> str | None:
+    """COCO's `id` numbers the results, as does any numeric `id` beside a clip's. Another `id` is the clip's own."""
+    order = ("clip_id", "video_id", "id") if isinstance(record.get("id"), int) else ("id", "video_id", "clip_id")
+    return next((key for key in ("image_id", *order) if key in record), None)
