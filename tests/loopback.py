@@ -36,6 +36,13 @@ class Stall(Cut):
 
 
 @dataclass
+class Part:
+    """Answer with a well-formed 206 that holds at most this many bytes."""
+
+    size: int
+
+
+@dataclass
 class Request:
     name: str
     headers: dict
@@ -85,7 +92,11 @@ class _Handler(BaseHTTPRequestHandler):
         size, tag = len(body), f'"{zlib.crc32(body)}"'
         headers = {"ETag": tag, "Content-Type": mimetypes.guess_type(name)[0] or "application/octet-stream"}
         span = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
-        if span and server.ranges and self.headers.get("If-Range", tag) == tag:
+        if isinstance(fault, Part):
+            first = int(span[1]) if span else 0
+            body, fault = body[first : first + fault.size], None
+            headers["Content-Range"] = f"bytes {first}-{first + len(body) - 1}/{size}"
+        elif span and server.ranges and self.headers.get("If-Range", tag) == tag:
             first, last = int(span[1]), min(int(span[2] or size), size - 1)
             if first >= size:
                 return self._start(416, {"Content-Range": f"bytes */{size}", "Content-Length": 0})

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import random
@@ -7,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from loopback import Cut, Status
+from loopback import Cut, Part, Status
 
-from avcap.datasets.clip import Source
+from avcap.datasets.clip import Clip, Source
+from avcap.datasets.locations import read_location
 from avcap.download.archives import unpack_archive
 from avcap.download.files import fetch_file
 from avcap.download.receipts import read_receipts
 from avcap.errors import UserError
-from avcap.settings.dataset import DownloadSettings
+from avcap.formats.captions import parse_annotations
+from avcap.settings.dataset import DatasetSettings, DownloadSettings
+from avcap.stages import download as stage
 
 BODY = random.Random(0).randbytes(500_000)
 
@@ -64,6 +68,51 @@ def test_a_wrong_file_is_refused_and_not_kept(server, fetch, tmp_path, name, sha
     assert all(path.suffix == ".lock" for path in (tmp_path / "cache").iterdir())
 
 
+@pytest.mark.parametrize("status", [200, 202, 204, 300, 302, 304])
+def test_a_reply_without_the_file_is_not_kept(server, fetch, status):
+    server.always("a.bin", Status(status))
+    with pytest.raises(UserError, match="empty file" if status == 200 else f"HTTP {status}"):
+        fetch()
+    server.script("a.bin")
+    assert fetch().read_bytes() == BODY
+
+
+def test_a_file_that_comes_in_parts_is_put_together(server, fetch):
+    server.always("a.bin", Part(150_000))
+    assert fetch().read_bytes() == BODY
+    assert len(server.requests) == 4
+
+
+def test_bad_annotations_are_named_and_fetched_again(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("AVCAP_CACHE", str(tmp_path / "cache"))
+    (server.folder / "c.json").write_text('{"a": ["a dog"')
+    with pytest.raises(UserError, match=r"cache/\w+-c.json, line 1: not valid JSON"):
+        read_location(server.url("c.json"), parse_annotations)
+    (server.folder / "c.json").write_text('{"a": ["a dog"]}')
+    for _ in range(2):
+        assert read_location(server.url("c.json"), parse_annotations).captions == {"a": ["a dog"]}
+    assert len(server.requests) == 2
+
+
+def test_bad_weights_are_named_and_fetched_again(server, tmp_path, monkeypatch):
+    from avcap.encoders.c3d import PUBLIC
+    from avcap.encoders.weight_files import read_weights
+
+    def weights(name):
+        return read_weights({"w": [1]}, server.url(name), lambda path: {"w": [float(path.read_text())]}, "")
+
+    monkeypatch.setenv("AVCAP_CACHE", str(tmp_path / "cache"))
+    own, public = "model-20240501.pth", PUBLIC.rpartition("/")[2]
+    (server.folder / own).write_text("broken")
+    with pytest.raises(UserError, match=r"its copy is .*cache/\w+-model"):
+        weights(own)
+    for name in (own, public):
+        (server.folder / name).write_text("7")
+    assert weights(own)["w"] == 7
+    with pytest.raises(UserError, match="not the expected dcc47ddc"):
+        weights(public)
+
+
 def pack(path, files):
     if path.suffix == ".zip":
         with zipfile.ZipFile(path, "w") as archive:
@@ -106,6 +155,34 @@ def test_a_truncated_archive_is_refused(tmp_path, name):
     archive.write_bytes(archive.read_bytes()[:700_000])
     with pytest.raises(UserError, match="not a whole"):
         unpack(archive, "a", "b")
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("tail", [b"", b"b.mp4", b"noise" * 300], ids=["nothing", "half a header", "noise"])
+def test_a_tar_cut_between_members_is_refused(tmp_path, tail, compress):
+    archive = pack(tmp_path / "a.tar", {"a.mp4": b"1", "b.mp4": b"2"})
+    archive.write_bytes(compress(archive.read_bytes()[:1024] + tail))
+    with pytest.raises(UserError, match="breaks off between two files"):
+        unpack(archive, "a", "b")
+
+
+def test_a_cut_archive_is_fetched_again_and_its_clips_are_compared(server, tmp_path):
+    def run(*splits):
+        sources = [Source(name, "archive") for name in "ab"]
+        clips = [Clip(own.location, own, own, split) for own, split in zip(sources, splits, strict=True)]
+        dataset = DatasetSettings(media=server.url("a.tar"))
+        stage.unpack(dataset, sources, clips, tmp_path / "media", tmp_path / "receipt.json", DownloadSettings())
+        return [Path(copy.location).read_bytes() for copy in read_receipts([tmp_path / "receipt.json"]).values()]
+
+    whole = pack(server.folder / "a.tar", {"a.mp4": b"1", "b.mp4": b"1"}).read_bytes()
+    (server.folder / "a.tar").write_bytes(whole[:1024])
+    with pytest.raises(UserError, match=r"media/\w+-a.tar is not a whole"):
+        run("train", "train")
+    (server.folder / "a.tar").write_bytes(whole)
+    assert run("train", "train") == [b"1", b"1"]
+    with pytest.raises(UserError, match=r"Identical clips.*leave_out: 'a'"):
+        run("train", "test")
+    assert len(server.requests) == 2
 
 
 def test_a_damaged_member_costs_that_clip_alone(tmp_path):

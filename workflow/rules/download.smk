@@ -30,6 +30,7 @@ rule archive:
         key=lambda w: plan.datasets[w.dataset].archive_key,
         dataset=lambda w: Untracked(plan.datasets[w.dataset].settings),
         sources=lambda w: Untracked(plan.datasets[w.dataset].archived),
+        clips=lambda w: Untracked(plan.datasets[w.dataset].dataset.clips),
         download=Untracked(settings.download),
         folder=lambda w: f"results/{w.dataset}/media",
     script:
@@ -46,10 +47,7 @@ rule download_shard:
     conda:
         "../../envs/avcap.yaml"
     params:
-        # Other cookies may open videos that were barred.
-        key=lambda w: as_key(
-            sources=plan.datasets[w.dataset].download_digest(w.shard), cookies=settings.download.cookies
-        ),
+        key=lambda w, output: plan.datasets[w.dataset].download_key(w.shard, Path(output[0]), settings.download),
         downloads=lambda w: Untracked(plan.datasets[w.dataset].downloads[w.shard]),
         download=Untracked(settings.download),
         folder=lambda w: f"results/{w.dataset}/media",

@@ -1,10 +1,15 @@
 from pathlib import Path
 
-from avcap.download.archives import unpack_archive
-from avcap.download.files import fetch_file
+from avcap.stages.download import unpack
 from avcap.stages.job import job
 
 with job(snakemake):
-    params, dataset = snakemake.params, snakemake.params.dataset.value
-    archive = fetch_file(dataset.media, dataset.media_sha256, Path(params.folder), params.download.value)
-    unpack_archive(archive, params.sources.value, Path(params.folder), Path(snakemake.output[0]))
+    params, receipt = snakemake.params, Path(snakemake.output[0])
+    unpack(
+        params.dataset.value,
+        params.sources.value,
+        params.clips.value,
+        Path(params.folder),
+        receipt,
+        params.download.value,
+    )

@@ -3,6 +3,6 @@ from pathlib import Path
 from avcap.stages.download import download
 from avcap.stages.job import job
 
-with job(snakemake):
-    params = snakemake.params
-    download(params.downloads.value, Path(params.folder), Path(snakemake.output[0]), params.download.value)
+with job(snakemake) as key:
+    params, receipt = snakemake.params, Path(snakemake.output[0])
+    download(params.downloads.value, Path(params.folder), receipt, params.download.value, key.get("retry_round", 0))

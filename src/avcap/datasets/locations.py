@@ -44,9 +44,9 @@ def read_location(location: str, parse: Callable[[Document], T]) -> T:
     file, member = split_location(location)
     if not is_url(file):
         return parse(read_document(Path(file).expanduser(), member))
-    from avcap.download.files import fetch_file  # most runs never need it
+    from avcap.download.files import read_file  # most runs never need it
 
-    return parse(read_document(fetch_file(file), member))
+    return read_file(file, lambda path: parse(read_document(path, member)))
 
 
 def open_document(location: str) -> Document:

@@ -1,5 +1,6 @@
 """Unpacking clips from a zip or tar archive. We choose every file's name, so none can land outside the folder."""
 
+import gzip
 import lzma
 import shutil
 import tarfile
@@ -19,7 +20,11 @@ from avcap.download.receipts import Outcome, write_receipt
 from avcap.errors import UserError, some
 from avcap.formats.atomic import atomic_path
 
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, gzip.BadGzipFile, EOFError, RuntimeError)
+
+
+class DamagedArchive(UserError):
+    """Cut short, or no archive at all."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,7 @@ def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, recei
             copies = {path: _unpack(path, member, folder) for path, member in members.items() if path in needed}
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
-        raise UserError(
-            f"{archive} is not a whole zip or tar archive ({cause}). Delete it and get it again."
-        ) from error
+        raise DamagedArchive(f"{archive} is not a whole zip or tar archive ({cause}). Get it again.") from error
     except OSError as error:
         raise UserError(f"Cannot unpack {archive} into {folder}: {error}.") from error
     outcomes: dict[Source, Outcome] = {}
@@ -59,7 +62,8 @@ def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, recei
 def _members(archive: Path) -> Iterator[dict[str, _Member]]:
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
-            files = (info for info in tar if info.isfile() or info.islnk())  # tarfile reads a hard link in the archive
+            files = [info for info in tar if info.isfile() or info.islnk()]  # tarfile reads a hard link in the archive
+            _check_end(tar)
             yield {
                 info.name.removeprefix("./"): _Member(info.size, info.mtime, partial(tar.extractfile, info))
                 for info in files
@@ -70,6 +74,13 @@ def _members(archive: Path) -> Iterator[dict[str, _Member]]:
                 info.filename.removeprefix("./"): _Member(info.file_size, info.CRC, partial(zipped.open, info))
                 for info in zipped.infolist()
             }
+
+
+def _check_end(tar: tarfile.TarFile) -> None:
+    """A tar ends in blocks of zeros. tarfile has read the first, but takes a missing or garbled one for the end too."""
+    assert tar.fileobj
+    if tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE or any(tar.fileobj.read(tarfile.BLOCKSIZE)):
+        raise tarfile.ReadError("it breaks off between two files")
 
 
 def _unpack(path: str, member: _Member, folder: Path) -> Path | str:

@@ -13,9 +13,16 @@ _BUSY = re.compile(
     r"|HTTP Error (403|408|429|5\d\d)|timed out|bytes read|IncompleteRead|Connection (reset|aborted|broken)",
     re.IGNORECASE,
 )
+# These depend on who asks, and from where. Some also begin with "Video unavailable".
+_REFUSED = re.compile(
+    r"playback on other websites|Workspace administrator|network administrator|video is not available"
+    r"|in your country|from your location",
+    re.IGNORECASE,
+)
 _GONE = re.compile(
-    r"video unavailable|video is (unavailable|private|not available|no longer available)|private video"
-    r"|has been (removed|terminated)|copyright|confirm your age|members.only|available in your country",
+    r"video unavailable|video is (unavailable|private|no longer available)|private video"
+    r"|has been (removed|terminated)|copyright|please sign in|confirm your age|age.restricted|inappropriate"
+    r"|members.only|Premium members|requires payment|recording is not available|DRM protected",
     re.IGNORECASE,
 )
 
@@ -26,6 +33,14 @@ class Failure(UserError):
 
 class Gone(Failure):
     """Removed, private or barred to us. Asking again will not help."""
+
+
+class Refused(Failure):
+    """Barred to this client or on this network. The clip is lost for now, but not recorded as gone."""
+
+
+class UnknownRefusal(Failure):
+    """The site gives a reason that we do not know. It costs one clip, unless video after video fails."""
 
 
 class TryLater(Failure):
@@ -42,9 +57,8 @@ class TryLater(Failure):
 def classify(message: str, status: int | None = None, retry_after: str | None = None) -> Failure:
     """The failure that an HTTP `status` stands for or, without one, that a site's own `message` does."""
     if status is None:
-        return (
-            TryLater(message) if _BUSY.search(message) else Gone(message) if _GONE.search(message) else Failure(message)
-        )
+        kinds = ((_BUSY, TryLater), (_REFUSED, Refused), (_GONE, Gone))
+        return next((kind for pattern, kind in kinds if pattern.search(message)), Failure)(message)
     if status in _BUSY_STATUSES or status >= 500:
         return TryLater(message, retry_after)
     return Gone(message) if status in _GONE_STATUSES else Failure(message)

@@ -1,9 +1,13 @@
 """One file from a path or a URL: fetched once, resumed, and checked before it gets its name."""
 
 import hashlib
+import logging
+import re
 import time
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import requests
@@ -16,8 +20,11 @@ from avcap.download.names import file_name
 from avcap.errors import UserError
 from avcap.settings.dataset import DownloadSettings
 
+T = TypeVar("T")
 CHUNK_BYTES = 1 << 16
 _BRIEF_WAITS = DownloadSettings(retries=3, backoff_seconds=0.5)  # someone may be waiting at the terminal
+
+log = logging.getLogger(__name__)
 
 
 def fetch_file(
@@ -28,28 +35,66 @@ def fetch_file(
         path = Path(location).expanduser()
         if not path.exists():
             raise UserError(f"There is no file at {location}.")
-        _check_digest(path, sha256, location)
+        check_digest(path, sha256, location)
         return path
-    # The checksum is part of the name, so a file that is there has passed it.
-    name = file_name(urlsplit(location).path.rpartition("/")[2], location, sha256 and sha256.lower())
-    path = (folder or cache_folder()) / name
-    if path.exists():
-        return path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{name}.lock")):
-            if not path.exists():
-                _download(location, path, sha256, settings)
-    except (Failure, OSError) as error:
-        raise UserError(f"Cannot fetch {location}: {error}. Try again, or download it and give its path.") from error
+    path = _copy_path(location, sha256, folder)
+    if not _is_there(path):
+        _fetch(location, path, sha256, settings, is_done=_is_there)
     return path
 
 
-def _check_digest(path: Path, expected: str | None, location: str) -> None:
+def read_file(
+    location: str,
+    read: Callable[[Path], T],
+    fault: type[Exception] = UserError,
+    sha256: str | None = None,
+    folder: Path | None = None,
+    settings: DownloadSettings = _BRIEF_WAITS,
+) -> T:
+    """`read` the file at a path or URL. If a copy from earlier raises `fault`, it is fetched again and read anew."""
+    was_there = is_url(location) and _is_there(_copy_path(location, sha256, folder))
+    path = fetch_file(location, sha256, folder, settings)
+    written = path.stat().st_mtime_ns
+    try:
+        return read(path)
+    except fault:
+        if not was_there:
+            raise
+    try:
+        _fetch(location, path, sha256, settings, is_done=lambda path: path.stat().st_mtime_ns != written)
+    except UserError as error:
+        log.warning("%s", error)  # the fault in the copy is what the user needs to hear of
+    return read(path)
+
+
+def _copy_path(url: str, sha256: str | None, folder: Path | None) -> Path:
+    # The checksum is part of the name, so a file that is there has passed it.
+    return (folder or cache_folder()) / file_name(urlsplit(url).path.rpartition("/")[2], url, sha256 and sha256.lower())
+
+
+def _is_there(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _fetch(
+    url: str, path: Path, sha256: str | None, settings: DownloadSettings, is_done: Callable[[Path], bool]
+) -> None:
+    """`is_done` tells whether another job has fetched it meanwhile."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            if not is_done(path):
+                _download(url, path, sha256, settings)
+    except (Failure, OSError) as error:
+        raise UserError(f"Cannot fetch {url}: {error}. Try again, or download it and give its path.") from error
+
+
+def check_digest(path: Path, expected: str | None, location: str) -> None:
+    """`expected` is a SHA-256 checksum, or the start of one."""
     if expected:
         with path.open("rb") as file:
             found = hashlib.file_digest(file, "sha256").hexdigest()
-        if found != expected.lower():
+        if not found.startswith(expected.lower()):
             raise UserError(f"{location} has the SHA-256 checksum {found}, not the expected {expected}.")
 
 
@@ -67,7 +112,9 @@ def _download(url: str, path: Path, sha256: str | None, settings: DownloadSettin
                 raise
             time.sleep(failure.wait_seconds(settings.backoff_seconds, attempt))
     try:
-        _check_digest(partial, sha256, url)
+        if not partial.stat().st_size:
+            raise Failure("the server sent an empty file")
+        check_digest(partial, sha256, url)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -83,17 +130,23 @@ def _continue(url: str, partial: Path, version: Path, timeout: float) -> None:
     try:
         with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
             status, header = response.status_code, response.headers.get
-            if status == 416 or (status == 206 and not header("Content-Range", "").startswith(f"bytes {have}-")):
+            part = re.fullmatch(rf"bytes {have}-\d+/(\d+)", header("Content-Range", "")) if status == 206 else None
+            if status == 416 or (status == 206 and not part):
                 partial.unlink(missing_ok=True)
                 raise TryLater("the server cannot resume it")
-            if not response.ok:
+            if status == 202:
+                raise TryLater("HTTP 202: the server does not have it ready", header("Retry-After"))
+            if status not in (200, 203, 206):  # 203 is 200 through a proxy
                 raise classify(f"HTTP {status} {response.reason}", status, header("Retry-After"))
             if header("Content-Type", "").startswith("text/html"):
                 raise Failure("the server sent a web page, not the file")
-            with partial.open("ab" if status == 206 else "wb") as file:
-                if status != 206:
+            is_resumed = bool(part and have)
+            with partial.open("ab" if is_resumed else "wb") as file:
+                if not is_resumed:
                     tag = header("ETag", "")  # If-Range takes no weak tag
                     version.write_text(tag if tag.startswith('"') else header("Last-Modified", ""))
                 file.writelines(response.iter_content(CHUNK_BYTES))  # urllib3 raises if the body falls short
+            if part and partial.stat().st_size != int(part[1]):
+                raise TryLater("the server sent only a part of it")
     except (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError) as error:
         raise TryLater(f"the connection failed ({type(error).__name__})") from error

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from avcap.datasets.clip import Source
 from avcap.errors import UserError
@@ -14,22 +14,32 @@ VERSION = 1
 Outcome = Source | str  # a local file with the span that still applies, or the reason why it is gone
 
 
-def write_receipt(path: Path, outcomes: Mapping[Source, Outcome]) -> None:
+class Receipt(NamedTuple):
+    outcomes: dict[Source, Outcome]
+    attempt: str | None  # these two decide when lost clips are asked for again
+    retry_round: int
+
+
+def write_receipt(
+    path: Path, outcomes: Mapping[Source, Outcome], attempt: str | None = None, retry_round: int = 0
+) -> None:
     items = [
         {"source": asdict(source), "outcome": outcome if isinstance(outcome, str) else asdict(outcome)}
         for source, outcome in outcomes.items()
     ]
-    write_text(path, json.dumps({"version": VERSION, "items": items}))
+    write_text(path, json.dumps({"version": VERSION, "attempt": attempt, "retry_round": retry_round, "items": items}))
+
+
+def read_receipt(path: Path) -> Receipt:
+    content = json.loads(path.read_text(encoding="utf-8"))
+    if content.get("version") != VERSION:
+        raise UserError(f"{path} was written by another version of avcap. Delete it and run again.")
+    outcomes = {Source(**item["source"]): _outcome(item["outcome"]) for item in content["items"]}
+    return Receipt(outcomes, content.get("attempt"), content.get("retry_round", 0))
 
 
 def read_receipts(paths: Iterable[Path | str]) -> dict[Source, Outcome]:
-    outcomes = {}
-    for path in paths:
-        content = json.loads(Path(path).read_text(encoding="utf-8"))
-        if content.get("version") != VERSION:
-            raise UserError(f"{path} was written by another version of avcap. Delete it and run again.")
-        outcomes.update({Source(**item["source"]): _outcome(item["outcome"]) for item in content["items"]})
-    return outcomes
+    return {source: outcome for path in paths for source, outcome in read_receipt(Path(path)).outcomes.items()}
 
 
 def _outcome(stored: Any) -> Outcome:

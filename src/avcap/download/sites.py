@@ -8,9 +8,9 @@ from typing import Any
 from yt_dlp import YoutubeDL
 from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import HTTPError, TransportError
-from yt_dlp.utils import ContentTooShortError, YoutubeDLError
+from yt_dlp.utils import ContentTooShortError, ExtractorError, UnsupportedError, YoutubeDLError
 
-from avcap.download.failures import Failure, Gone, TryLater, classify
+from avcap.download.failures import Failure, Gone, TryLater, UnknownRefusal, classify
 from avcap.errors import UserError
 from avcap.formats.documents import read_document
 from avcap.settings.dataset import DownloadSettings
@@ -77,4 +77,9 @@ def _explain(message: str, causes: list[BaseException]) -> Failure:
             )
         if isinstance(cause, TransportError | ContentTooShortError):
             return TryLater(message)
-    return classify(message)
+    failure = classify(message)
+    # yt-dlp marks a site's own words as expected, and its own faults as not.
+    errors = [cause for cause in causes if isinstance(cause, ExtractorError)]
+    if type(failure) is Failure and errors and errors[0].expected and not isinstance(errors[0], UnsupportedError):
+        return UnknownRefusal(message)
+    return failure

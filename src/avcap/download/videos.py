@@ -2,15 +2,16 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from avcap.datasets.clip import Source
+from avcap.download.attempts import attempt_id
 from avcap.download.cutting import SourceVideo
-from avcap.download.failures import Failure, Gone, TryLater
+from avcap.download.failures import Failure, Gone, Refused, TryLater, UnknownRefusal
 from avcap.download.names import file_name
 from avcap.download.pace import Pace
 from avcap.download.receipts import Outcome, read_receipts, write_receipt
@@ -24,22 +25,33 @@ log = logging.getLogger(__name__)
 
 
 def download_sources(
-    videos: Iterable[Source], sounds: Iterable[Source], folder: Path, receipt: Path, settings: DownloadSettings
+    videos: Iterable[Source],
+    sounds: Iterable[Source],
+    folder: Path,
+    receipt: Path,
+    settings: DownloadSettings,
+    unneeded_urls: Container[str] = (),
+    retry_round: int = 0,
 ) -> None:
     """Fetch the sources of kind "url" into `folder`, which parallel jobs may share.
 
-    The receipt is written only once every source is either here or gone for good.
+    The receipt is written only once every source is either here or lost. A failure that we cannot explain stops the
+    job, so that the user can mend its cause, but only once: the next run counts what still fails as lost.
     """
     by_url: dict[str, dict[Source, bool]] = {}  # whether each span's pictures are needed
     for sources, pictures in ((sounds, False), (videos, True)):
         for source in sources:
             if source.kind == "url":
                 by_url.setdefault(source.location, {})[source] = pictures
+    stopped = folder / ".state" / f"{file_name(receipt.name, receipt.name)}.stopped"
+    may_stop, attempt = not stopped.exists(), attempt_id(settings)
     outcomes: dict[Source, Outcome] = {}
-    failures, in_a_row = [], 0
+    unexplained: list[str] = []
+    in_a_row = 0
     for url, spans in by_url.items():
+        download = _Download(url, spans, folder, settings, attempt)
         try:
-            outcomes |= _Download(url, spans, folder, settings).run()
+            outcomes |= download.run()
             in_a_row = 0
         except TryLater as failure:
             raise UserError(
@@ -47,23 +59,34 @@ def download_sources(
                 "If the site limits you, lower download.videos_per_minute or set download.cookies."
             ) from failure
         except Failure as failure:
-            failures.append(f"{url}: {failure}")
-            if (in_a_row := in_a_row + 1) == MAX_FAILURES_IN_A_ROW:
-                break
+            log.info("%s failed: %s", url, failure)
+            reason = f"not downloaded (to try again, raise download.attempt): {failure}"
+            outcomes |= dict.fromkeys(spans, reason) | download.recalled()
+            if may_stop and url not in unneeded_urls and not isinstance(failure, Refused):
+                in_a_row += 1
+                if in_a_row == MAX_FAILURES_IN_A_ROW or not isinstance(failure, UnknownRefusal):
+                    unexplained.append(f"{url}: {failure}")
+                if in_a_row == MAX_FAILURES_IN_A_ROW:
+                    break
         except OSError as error:
             raise UserError(f"Cannot store {url} in {folder}: {error}.") from error
-    if failures:
+    if unexplained:
+        stopped.touch()
         raise UserError(
-            f"{len(failures)} video(s) failed without being known to be gone, such as {failures[0]}. "
-            "Update yt-dlp and run again, or put their clips in dataset.leave_out."
+            f"{max(len(unexplained), in_a_row)} video(s) failed without being known to be gone, such as "
+            f"{unexplained[0]}. Update yt-dlp if you can, and run again. Those that still fail then count as lost."
         )
-    write_receipt(receipt, outcomes)
+    write_receipt(receipt, outcomes, attempt, retry_round)
+    stopped.unlink(missing_ok=True)
 
 
 class _Download:
     """The spans of one source video. A record of each, written after its file, is what a rerun goes by."""
 
-    def __init__(self, url: str, spans: dict[Source, bool], folder: Path, settings: DownloadSettings) -> None:
+    def __init__(
+        self, url: str, spans: dict[Source, bool], folder: Path, settings: DownloadSettings, attempt: str | None
+    ) -> None:
+        self._attempt = attempt
         self._url, self._spans, self._folder, self._settings = url, spans, folder, settings
         self._state = folder / ".state"
         self._work = self._state / file_name(url[-20:], url)
@@ -71,11 +94,14 @@ class _Download:
     def run(self) -> dict[Source, Outcome]:
         self._state.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._work}.lock"):
-            known = {span: outcome for span in self._spans if (outcome := self._recall(span))}
+            known = self.recalled()
             if missing := [span for span in self._spans if span not in known]:
                 known |= self._fetch(missing)
             shutil.rmtree(self._work, ignore_errors=True)
         return known
+
+    def recalled(self) -> dict[Source, Outcome]:
+        return {span: outcome for span in self._spans if (outcome := self._recall(span))}
 
     def _name(self, span: Source, pictures: bool) -> str:
         return file_name(self._url[-20:], self._url, float(span.start or 0), float(span.end or 0), pictures)
@@ -84,8 +110,8 @@ class _Download:
         return self._state / f"{self._name(span, pictures)}.json"
 
     def _gone_record(self, span: Source) -> Path:
-        """What is barred to one visitor may be open to another, so other cookies get another try."""
-        return self._state / f"{file_name('gone', self._name(span, False), self._settings.cookies)}.json"
+        """What is barred to one visitor may be open to another, so each attempt has its own record."""
+        return self._state / f"{file_name('gone', self._name(span, False), self._attempt)}.json"
 
     def _recall(self, span: Source) -> Outcome | None:
         records = (self._record(span, self._spans[span]), self._record(span, True), self._gone_record(span))

@@ -2,28 +2,43 @@
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from avcap.download.files import fetch_file
+from avcap.datasets.locations import is_url
+from avcap.download.files import check_digest, read_file
 from avcap.errors import UserError
+
+# OpenMMLab ends a file's name with the start of its checksum. In other names, such digits may be a date or a commit.
+SHA256_STARTS = {"c3d_sports1m_pretrain_20201016-dcc47ddc.pth": "dcc47ddc"}
 
 
 def read_weights(
     shapes: Mapping[str, Sequence[int]], location: str, read: Callable[[Path], Mapping[str, Any]], help: str
 ) -> dict[str, Tensor]:
     """Tensors of these names and shapes. `read` gives the file's arrays by name; `help` says where to get one."""
+    is_remote = is_url(location)
+    checksum = SHA256_STARTS.get(PurePosixPath(urlsplit(location).path if is_remote else location).name)
+
+    def load(path: Path) -> dict[str, Tensor]:
+        try:
+            check_digest(path, checksum, "it")
+            found = read(path)
+            return {name: _checked(name, found, tuple(shape)) for name, shape in shapes.items()}
+        except Exception as error:  # a wrong file can fail a parser in any way
+            is_refused = isinstance(error, pickle.UnpicklingError)
+            cause = "it is not a plain file of weights" if is_refused else str(error).partition("\n")[0].rstrip(".")
+            raise UserError((cause or "it is cut short") + (f" (its copy is {path})" if is_remote else "")) from error
+
     try:
-        found = read(fetch_file(location))
-        return {name: _checked(name, found, tuple(shape)) for name, shape in shapes.items()}
-    except Exception as error:  # a wrong file can fail a parser in any way
-        is_refused = isinstance(error, pickle.UnpicklingError)
-        cause = "it is not a plain file of weights" if is_refused else str(error).partition("\n")[0].rstrip(".")
-        raise UserError(f"Cannot use the weights in {location}: {cause or 'it is cut short'}. {help}") from error
+        return read_file(location, load)
+    except UserError as error:
+        raise UserError(f"Cannot use the weights in {location}: {str(error).rstrip('.')}. {help}") from error
 
 
 def _checked(name: str, found: Mapping[str, Any], shape: tuple[int, ...]) -> Tensor:

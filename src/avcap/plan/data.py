@@ -10,9 +10,10 @@ from avcap.datasets.clip import Clip, Source
 from avcap.datasets.demo import demo_dataset
 from avcap.datasets.load import load_with_all_clips
 from avcap.datasets.locations import is_url
+from avcap.download.attempts import retry_round
 from avcap.media.identity import identity
 from avcap.plan.keys import as_key, digest
-from avcap.settings.dataset import DatasetSettings
+from avcap.settings.dataset import DatasetSettings, DownloadSettings
 
 CLIPS_PER_SHARD = 512
 MAX_SHARDS = 256
@@ -100,8 +101,11 @@ class DataPlan:
             shards.setdefault(names[bucket(download.source.location, len(names))], []).append(download)
         return shards
 
-    def download_digest(self, shard: str) -> str:
-        return digest([(download.source, download.sense) for download in self.downloads[shard]])
+    def download_key(self, shard: str, receipt: Path, settings: DownloadSettings) -> str:
+        """Other cookies, or another attempt, may bring back clips that the last `receipt` has as lost."""
+        wanted = [(download.source, download.sense) for download in self.downloads[shard]]
+        count = retry_round(receipt, (source for source, _ in wanted), settings)
+        return as_key(sources=digest(wanted), cookies=settings.cookies, **({"retry_round": count} if count else {}))
 
     @cached_property
     def selection_key(self) -> str:

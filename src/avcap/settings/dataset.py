@@ -74,6 +74,7 @@ class DatasetSettings(Settings):
 
 class DownloadSettings(Settings):
     cookies: Location | None = None  # a cookies.txt file in Netscape format
+    attempt: Annotated[int, Field(ge=1)] = 1  # raise it to ask for lost clips again
     videos_per_minute: Annotated[float, Field(gt=0)] | None = None  # for each site, over all jobs; None: by site
     retries: Annotated[int, Field(ge=0, le=20)] = 5
     backoff_seconds: Annotated[float, Field(ge=0)] = 10  # the first wait; each further one is twice as long

@@ -1,26 +1,43 @@
 """The download stage."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from avcap.download.failures import TryLater
+from avcap.datasets.clip import Clip, Source
+from avcap.datasets.duplicates import check_no_clip_is_in_two_splits
+from avcap.download.archives import DamagedArchive, unpack_archive
+from avcap.download.files import read_file
+from avcap.download.receipts import read_receipts
 from avcap.download.videos import download_sources
-from avcap.errors import UserError
 from avcap.plan.data import Download
-from avcap.settings.dataset import DownloadSettings
+from avcap.settings.dataset import DatasetSettings, DownloadSettings
 
 
-def download(downloads: Sequence[Download], folder: Path, receipt: Path, settings: DownloadSettings) -> None:
+def download(
+    downloads: Sequence[Download], folder: Path, receipt: Path, settings: DownloadSettings, retry_round: int = 0
+) -> None:
     """Clips that this experiment leaves out are fetched too, since others share the media. But they may fail."""
+    videos, sounds = ([own.source for own in downloads if own.sense == sense] for sense in ("video", "audio"))
+    unneeded = {own.source.location for own in downloads} - {own.source.location for own in downloads if own.is_needed}
+    download_sources(videos, sounds, folder, receipt, settings, unneeded, retry_round)
 
-    def fetch(chosen: Sequence[Download]) -> None:
-        videos, sounds = ([own.source for own in chosen if own.sense == sense] for sense in ("video", "audio"))
-        download_sources(videos, sounds, folder, receipt, settings)
 
-    try:
-        fetch(downloads)
-    except UserError as error:
-        needed = [own for own in downloads if own.is_needed]
-        if len(needed) == len(downloads) or isinstance(error.__cause__, TryLater):
-            raise
-        fetch(needed)
+def unpack(
+    dataset: DatasetSettings,
+    sources: Sequence[Source],
+    clips: Sequence[Clip],
+    folder: Path,
+    receipt: Path,
+    settings: DownloadSettings,
+) -> None:
+    """Unpack `sources` from the data set's archive. Only now can the files of its `clips` be compared."""
+    read = partial(unpack_archive, sources=sources, folder=folder, receipt=receipt)
+    read_file(str(dataset.media), read, DamagedArchive, dataset.media_sha256, folder, settings)
+    if not dataset.has_published_split:
+        files = {source: copy for source, copy in read_receipts([receipt]).items() if isinstance(copy, Source)}
+        check_no_clip_is_in_two_splits(
+            replace(clip, video=files.get(clip.video, clip.video), audio=files.get(clip.audio, clip.audio))
+            for clip in clips
+        )

@@ -7,7 +7,7 @@ from avcap.datasets.clip import Source, Unavailable
 from avcap.download.receipts import read_receipts
 from avcap.media.identity import identity
 
-NOT_FETCHED = "its download failed while it was left out; to try again, delete the data set's receipts folder"
+NOT_FETCHED = "its download failed while it was left out; to try again, raise download.attempt"
 
 
 class ShardSources:
