@@ -2,6 +2,7 @@ import h5py
 import pytest
 from builders import counting_video, tone
 from projects import call
+from scipy.io import wavfile
 
 import avcap
 
@@ -47,3 +48,47 @@ def test_an_output_is_extended_but_nothing_is_overwritten(tmp_path):
     assert a.read_bytes() == original
     with h5py.File(output) as stored:
         assert set(stored) == {"a", "b"}
+
+
+def recording(path, seconds):
+    path.parent.mkdir(exist_ok=True)
+    wavfile.write(path, 16_000, tone(seconds).astype("float32"))
+    return path
+
+
+@pytest.mark.parametrize("is_of_last_release", [False, True])
+def test_another_file_of_the_same_name_replaces_nothing(tmp_path, is_of_last_release):
+    def vectors():
+        with h5py.File(output, "r+") as stored:
+            if is_of_last_release:
+                del stored["take"].attrs["file"]
+            return len(stored["take"])
+
+    output = tmp_path / "f.h5"
+    for seconds in (1, 2):
+        avcap.features([recording(tmp_path / "monday/take.wav", seconds)], "mfcc", output)
+        assert vectors() == 2 * seconds
+    tuesday, before = recording(tmp_path / "tuesday/take.wav", 3), output.read_bytes()
+    with pytest.raises(avcap.UserError, match=r"features of other files: 'take'.*--overwrite"):
+        avcap.features([tuesday], "mfcc", output)
+    assert output.read_bytes() == before
+    avcap.features([tuesday], "mfcc", output, overwrite=True)
+    assert vectors() == 6
+
+
+def test_the_same_name_from_another_working_folder_replaces_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(recording(tmp_path / "monday/take.wav", 1).parent)
+    avcap.features(["take.wav"], "mfcc", "../f.h5")
+    monkeypatch.chdir(recording(tmp_path / "tuesday/take.wav", 2).parent)
+    with pytest.raises(avcap.UserError, match="features of other files"):
+        avcap.features(["take.wav"], "mfcc", "../f.h5")
+    assert avcap.features(["../monday/take.wav"], "mfcc", "../f.h5") == {}
+
+
+def test_neither_a_dash_nor_an_input_is_an_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    take = recording(tmp_path / "take.wav", 1)
+    for output, message in [("-", "cannot be printed"), ("take.wav", "one of the inputs")]:
+        with pytest.raises(avcap.UserError, match=message):
+            avcap.features([take], "mfcc", output, overwrite=True)
+    assert list(tmp_path.iterdir()) == [take]

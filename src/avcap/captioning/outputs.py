@@ -12,12 +12,12 @@ from avcap.captioning.journal import Journal, file_digest
 from avcap.datasets.locations import SUFFIX_RANKS
 from avcap.errors import UserError, some
 from avcap.formats.atomic import atomic_path
+from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, refusal
 from avcap.formats.spreadsheet import csv_text
 from avcap.formats.subtitles import Cue, srt, webvtt
 
 SUBTITLES = {"vtt": webvtt, "srt": srt}
 FORMATS = ("jsonl", "csv", *SUBTITLES)
-STANDARD_OUTPUT = Path("-")
 SUBTITLES_JOURNAL = ".avcap.journal"
 
 Finished = Mapping[MediaFile, list[Caption]]
@@ -94,20 +94,14 @@ class Files(Output):
                     temporary.write_bytes(content)
 
     def _refusal(self, target: Path) -> str | None:
-        if target.exists() and not target.is_file():
-            return f"{target} is not a plain file. Change -o."
-        if self._overwrite or (fingerprint := _fingerprint(target)) is None:
-            return None
-        recipe, plan = self.journal.get(self._key(target, fingerprint)) or (None, "")
-        if recipe is None:
-            cause = "exists, and avcap did not write it or it has been edited"
-        elif recipe != self._recipe:
-            cause = "was written with other models or settings"
-        elif others := self._left_out(target, self.journal.get(plan)):
-            cause = f"holds captions of other files too: {some(others, 3)}"
-        else:
-            return None
-        return f"{target} {cause}. Change -o, or add --overwrite."
+        return refusal(target, self._overwrite, self._loss)
+
+    def _loss(self, target: Path) -> str | None:
+        recipe, plan = self.journal.get(self._key(target, file_digest(target))) or (None, "")
+        if recipe != self._recipe:
+            return NOT_OURS if recipe is None else OTHER_SETTINGS
+        others = self._left_out(target, self.journal.get(plan))
+        return f"holds captions of other files too: {some(others, 3)}" if others else None
 
     def _left_out(self, target: Path, earlier: list[str]) -> list[str]:
         """Of the files that it was written for, those whose captions this run would drop."""

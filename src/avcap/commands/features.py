@@ -17,6 +17,7 @@ def features(
     encoder: str,
     output: str | Path,
     *,
+    overwrite: bool = False,
     device: str | None = None,
     precision: str | None = None,
     threads: int | None = None,
@@ -33,6 +34,7 @@ def features(
     from avcap.encoders.base import AudioEncoder
     from avcap.encoders.catalog import make_encoder
     from avcap.encoders.extract import audio_features, visual_features
+    from avcap.formats.features_output import FeaturesOutput
     from avcap.formats.resumable import Compute, parts_folder, update_store
     from avcap.formats.store import Store
     from avcap.media.audio import read_audio
@@ -41,11 +43,12 @@ def features(
 
     hardware = given_hardware(device, precision, threads)
     chosen = make_encoder(encoder, settings)
-    sources = {clip_id: Source(str(path)) for clip_id, path in _by_id([Path(file) for file in files]).items()}
-    output, stored_settings = Path(output), chosen.feature_settings(hardware.precision)
-    earlier = [output] if output.exists() else []
-    if earlier:
-        _check_replaceable(output, stored_settings, set(sources))
+    paths = _by_id([Path(file) for file in files])
+    sources = {clip_id: Source(str(path)) for clip_id, path in paths.items()}
+    stored_settings = chosen.feature_settings(hardware.precision)
+    identities = {clip_id: identity(source) + chosen.weights_identity() for clip_id, source in sources.items()}
+    target = FeaturesOutput(Path(output), paths, stored_settings, identities)
+    earlier = target.claim(overwrite)
 
     compute: Compute
     if isinstance(chosen, AudioEncoder):
@@ -53,10 +56,9 @@ def features(
         compute = partial(audio_features, encoder=chosen, samples_of=samples_of, hardware=hardware)
     else:
         compute = partial(visual_features, encoder=chosen, locate=sources.__getitem__, hardware=hardware)
-    identities = {clip_id: identity(source) + chosen.weights_identity() for clip_id, source in sources.items()}
-    update_store(output, stored_settings, identities, compute, earlier)
-    shutil.rmtree(parts_folder(output), ignore_errors=True)
-    with Store(output) as store:
+    update_store(target.path, stored_settings, identities, lambda ids: target.with_files(compute(ids)), earlier)
+    shutil.rmtree(parts_folder(target.path), ignore_errors=True)
+    with Store(target.path) as store:
         return {i: store[i].attrs["reason"] for i in sources if store[i].attrs["status"] != "ok"}
 
 
@@ -73,23 +75,13 @@ def _by_id(files: list[Path]) -> dict[str, Path]:
     return name_files(files)
 
 
-def _check_replaceable(output: Path, settings: dict[str, Any], clip_ids: set[str]) -> None:
-    """An earlier output may be brought up to date, but nothing in it may be lost."""
-    import h5py
-
-    from avcap.formats.store import Store
-
-    if h5py.is_hdf5(output):
-        with Store(output) as store:
-            if store.settings == settings and clip_ids >= store.keys():
-                return
-    raise UserError(f"{output} exists, and holds other clips, other features or other data. Remove it, or change -o.")
-
-
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Video, sound or image files.")],
     encoder: Annotated[str, typer.Option(help=ENCODERS)],
     output: Annotated[Path, typer.Option("--output", "-o", help="The HDF5 file to write.")],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an output that holds something else.")
+    ] = False,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=8.")
     ] = None,
@@ -101,7 +93,7 @@ def command(
     from avcap.formats.store import Store
     from avcap.settings.overrides import parse_assignments
 
-    options: dict[str, Any] = {"device": device, "precision": precision, "threads": threads}
+    options: dict[str, Any] = {"overwrite": overwrite, "device": device, "precision": precision, "threads": threads}
     failed = features(files, encoder, output, **options | parse_assignments(assignments or []))
     for clip_id, reason in failed.items():
         print(f"{clip_id}: {reason}; stored as a zero vector", file=sys.stderr)

@@ -1,7 +1,7 @@
 """`avcap mbr`: one caption for each clip, from anyone's n-best lists."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +16,7 @@ def mbr(
     utility: str,
     output: str | Path | None = None,
     *,
+    overwrite: bool = False,
     weights: Sequence[float] | None = None,
     idf: References | None = None,
     validation: References | None = None,
@@ -24,13 +25,13 @@ def mbr(
 ) -> dict[str, str]:
     """Each clip's caption of least Bayes risk, from one n-best file for each system. Also written to `output`.
 
-    CIDEr's IDF comes from the captions `idf`, else from the hypotheses. `validation` has references for those of the
-    clips on which to pick the scale. `settings` are the fields of `MbrSettings`.
+    The output "-" prints them. CIDEr's IDF comes from the captions `idf`, else from the hypotheses. `validation` has
+    references for those of the clips on which to pick the scale. `settings` are the fields of `MbrSettings`.
     """
     from avcap.decoding.integrate import Committee
     from avcap.decoding.mbr import make_utility
     from avcap.formats.captions import read_captions
-    from avcap.formats.outputs import write_captions
+    from avcap.formats.merged_output import MergedOutput
     from avcap.settings.base import validated
     from avcap.settings.hardware import Hardware, usable_cores
     from avcap.settings.scoring import TARGETS, MbrSettings
@@ -38,12 +39,15 @@ def mbr(
     paths = [Path(path) for path in ([nbest] if isinstance(nbest, str | Path) else nbest)]
     chosen = validated(MbrSettings, settings)
     hardware = validated(Hardware, {"threads": usable_cores() if threads is None else threads})
-    if output is not None:
-        _check_output(Path(output), [*paths, idf, validation])
-    committee = Committee([[path] for path in paths], weights or [1] * len(paths), chosen, hardware.threads)
+    weights = [float(weight) for weight in weights or [1] * len(paths)]
+    recipe = [utility, weights, chosen.model_dump()]
+    target = None if output is None else MergedOutput(Path(output), [*paths, idf, validation], recipe, overwrite)
+    committee = Committee([[path] for path in paths], weights, chosen, hardware.threads)
     if not committee.clips:
         raise UserError(f"There are no clips in {' or '.join(map(str, paths))}.")
     committee.require(committee.clips)
+    if target:
+        target.claim(committee.clips)
 
     def read(captions: References) -> Mapping[str, Sequence[str]]:
         return captions if isinstance(captions, Mapping) else read_captions(Path(captions), committee.clips)
@@ -59,22 +63,18 @@ def mbr(
     others = [clip for clip in committee.clips if clip not in tuning.captions]
     decoded = tuning.captions | dict(committee.decode(others, all_pairs, tuning.scale))
     captions = {clip: decoded[clip] for clip in committee.clips}
-    if output is not None:
-        write_captions(Path(output), captions.items())
+    if target:
+        target.write(captions)
     return captions
-
-
-def _check_output(output: Path, inputs: Iterable[object]) -> None:
-    if output.is_dir():
-        raise UserError(f"{output} is a folder. Name a file to write.")
-    if any(isinstance(path, str | Path) and Path(path).resolve() == output.resolve() for path in inputs):
-        raise UserError(f"{output} is one of the inputs. Name another file to write.")
 
 
 def command(
     nbest: Annotated[list[Path], typer.Argument(metavar="NBEST...", help="An n-best file or output for each system.")],
     utility: Annotated[str, typer.Option(metavar="bleu|meteor|cider", help="The metric to aim at.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write, or - to print.")],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an output that holds something else.")
+    ] = False,
     weights: Annotated[
         list[float] | None, typer.Option("--weight", help="Give it once for each system. By default they are equal.")
     ] = None,
@@ -93,5 +93,6 @@ def command(
 ) -> None:
     """Merge n-best lists by minimum Bayes risk (MBR) decoding."""
     given = {"scale": scale, "length_normalisation": length_normalisation, "bleu_smoothing": bleu_smoothing}
-    settings = {name: value for name, value in given.items() if value is not None}
-    mbr(nbest, utility.lower(), output, weights=weights, idf=idf, validation=validation, threads=threads, **settings)
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    options |= {"overwrite": overwrite, "weights": weights, "idf": idf, "validation": validation, "threads": threads}
+    mbr(nbest, utility.lower(), output, **options)

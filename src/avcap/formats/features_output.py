@@ -1,0 +1,57 @@
+"""Where `avcap features` writes. Each clip notes its file, since files in two folders may have the same id."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from avcap.errors import UserError, some
+from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, output_file, refusal
+from avcap.formats.store import Entry, Store
+
+
+class FeaturesOutput:
+    def __init__(
+        self, output: Path, files: Mapping[str, Path], settings: Mapping[str, Any], identities: Mapping[str, str]
+    ) -> None:
+        if output == STANDARD_OUTPUT:
+            raise UserError("Features are HDF5, which cannot be printed. Name a file with -o.")
+        self.path = output_file(output, files.values())
+        self._files, self._settings, self._identities = files, settings, identities
+
+    def claim(self, overwrite: bool) -> list[Path]:
+        """The output, if it holds features that can be reused. One that may not be replaced is an error."""
+        if reason := refusal(self.path, overwrite, self._loss):
+            raise UserError(reason)
+        return [self.path] if _settings_of(self.path) == self._settings else []
+
+    def with_files(self, entries: Iterable[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
+        return ((i, Entry(entry.values, entry.facts | {"file": self._place(i)})) for i, entry in entries)
+
+    def _place(self, clip_id: str) -> str:
+        """Relative to the output, so that it holds from any working folder. Quoted, as HDF5 takes only UTF-8."""
+        return quote(os.fsencode(os.path.relpath(self._files[clip_id].resolve(), self.path.parent.resolve())))
+
+    def _loss(self, path: Path) -> str | None:
+        if (settings := _settings_of(path)) != self._settings:
+            return NOT_OURS if settings is None else OTHER_SETTINGS
+        with Store(path) as store:
+            others = [i for i in store if i not in self._files or not self._is_of_our_file(i, store[i].attrs)]
+        return f"exists, and holds the features of other files: {some(others, 3)}" if others else None
+
+    def _is_of_our_file(self, clip_id: str, facts: Mapping[str, Any]) -> bool:
+        if facts.get("source") == self._identities[clip_id]:
+            return True
+        if "file" in facts:
+            return facts["file"] == self._place(clip_id)
+        # Outputs of 0.2.0 have only the path as it was typed, at the start of `source`.
+        return facts.get("source", "").startswith(f"({str(self._files[clip_id])!r},")
+
+
+def _settings_of(path: Path) -> dict[str, Any] | None:
+    try:
+        with Store(path) as store:
+            return store.settings
+    except (OSError, ValueError):  # missing, damaged, or not ours
+        return None
