@@ -1,3 +1,5 @@
+import resource
+
 import h5py
 import pytest
 from builders import counting_video, tone
@@ -92,3 +94,14 @@ def test_neither_a_dash_nor_an_input_is_an_output(tmp_path, monkeypatch):
         with pytest.raises(avcap.UserError, match=message):
             avcap.features([take], "mfcc", output, overwrite=True)
     assert list(tmp_path.iterdir()) == [take]
+
+
+def test_a_full_disk_is_one_line(tmp_path):
+    def allow_only_small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    files = [recording(tmp_path / f"{number}.wav", 3).name for number in range(8)]
+    arguments = ["features", *files, "--encoder", "mfcc", "-o", "f.h5"]
+    [line] = call(tmp_path, "avcap", *arguments, fails=True, preexec_fn=allow_only_small_files).splitlines()
+    assert line.startswith("avcap: There is no room to write ")
+    assert not (tmp_path / "f.h5").exists()

@@ -1,6 +1,7 @@
 """Stores: HDF5 files with one array for each clip. Thumbnails, sound and features are all kept this way."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,10 +34,25 @@ def dataset_name(clip_id: str) -> str:
     return "%2E" if clip_id == "." else clip_id.replace("%", "%25").replace("/", "%2F")
 
 
+def _new_file(path: Path) -> h5py.File:
+    """Like `h5py.File(path, "w", locking=False)`, but a write that fails raises at once.
+
+    By default HDF5 holds a small array back until its dataset is freed. A full disk then goes unraised, and the
+    half-closed dataset crashes the process later.
+    """
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_file_locking(False, False)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_obj_track_times(False)
+    return h5py.File(h5py.h5f.create(os.fsencode(path), fcpl=creation, fapl=access))
+
+
 @contextmanager
 def create_store(path: Path, settings: Mapping[str, Any]) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, "w", locking=False) as file:
+        with _new_file(path) as file:
             file.attrs.update({key: value for key, value in settings.items() if isinstance(value, str | int | float)})
             file.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(settings, sort_keys=True))
             yield file
