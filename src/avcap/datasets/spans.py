@@ -21,13 +21,16 @@ def with_spans(
     pending = {
         clip_id: span
         for clip_id, clip in candidates.items()
-        if len(own := spans.get(clip_id, ())) < 2
+        if (clip_id in spans or clip.entry.start or clip.entry.end)
+        and len(own := spans.get(clip_id, ())) < 2
         and clip.video.kind != "none"
         and _span_of(clip.video) == WHOLE
         and (span := next(iter(own), (clip.entry.start, clip.entry.end))) != WHOLE
     }
     if pending and _are_cut_already({candidates[i].video: span for i, span in pending.items()}, candidates, settings):
         pending = {}
+    if not (pending or spans):
+        return candidates, {}
     clips, captions = {}, {}
     for clip_id, clip in candidates.items():
         if clip_id in spans and not _agrees(_span_of(clip.video), spans[clip_id]):

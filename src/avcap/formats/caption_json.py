@@ -81,16 +81,22 @@ def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
         name = _text(record[keys["id"]])
         clip_id = found.other_names.get(name, name)
         span = WHOLE
-        if len(keys) > 2 or (len(record) > 2 and _labels(record)):
+        if len(keys) > 2 or _labels(record):
             entry = _add_entry(found, clip_id, record)
             span = entry.start, entry.end
         _add_captions(found, clip_id, record[keys["caption"]], span)
 
 
+@lru_cache(maxsize=64)
+def _other_keys(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if key not in known_keys(keys).values()]
+
+
 def _labels(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
-    known = known_keys(tuple(record)).values()
-    others = [(key, value) for key, value in record.items() if isinstance(value, str) and key not in known]
-    return split_labels(others) if others else ()
+    for key in (keys := _other_keys(tuple(record))):
+        if isinstance(record[key], str):  # most records have only numbers besides
+            return split_labels((key, record[key]) for key in keys)
+    return ()
 
 
 def _add_entry(found: Annotations, clip_id: str, record: dict[str, Any]) -> Entry:
