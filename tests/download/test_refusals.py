@@ -12,8 +12,8 @@ from avcap.datasets.clip import Source
 from avcap.download.attempts import retry_round
 from avcap.download.receipts import read_receipt, write_receipt
 from avcap.errors import UserError
-from avcap.plan.data import Download
-from avcap.settings.dataset import DownloadSettings
+from avcap.plan.data import DataPlan, Download
+from avcap.settings.dataset import DatasetSettings, DownloadSettings
 from avcap.stages.download import download
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
@@ -105,6 +105,17 @@ def test_fresh_cookies_or_a_new_attempt_ask_again(site, tmp_path):
         site.run(cookies=cookies, attempt=attempt)
         seen.append((site.requests, read_receipt(site.receipt).retry_round))
     assert seen == [(1, 0), (1, 0), (2, 1), (2, 1), (3, 2), (3, 2)]
+
+
+def test_a_plan_keeps_its_key_while_the_job_runs(tmp_path):
+    table, receipt = tmp_path / "captions.csv", tmp_path / "receipt.json"
+    table.write_text("id,url,caption\n" + "".join(f"{n},{own.location},a dog\n" for n, own in enumerate(SOURCES)))
+    write_receipt(receipt, dict.fromkeys(SOURCES, "gone"))
+    first, second = (DataPlan("d", DatasetSettings(captions=table)) for _ in range(2))
+    assert json.loads(first.download_key("1of1", receipt, DownloadSettings())).keys() == {"sources", "cookies"}
+    for _ in range(2):
+        assert json.loads(second.download_key("1of1", receipt, DownloadSettings(attempt=2)))["retry_round"] == 1
+        receipt.unlink(missing_ok=True)
 
 
 def test_a_job_that_lost_nothing_keeps_its_key(tmp_path):

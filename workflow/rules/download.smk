@@ -47,7 +47,10 @@ rule download_shard:
     conda:
         "../../envs/avcap.yaml"
     params:
-        key=lambda w, output: plan.datasets[w.dataset].download_key(w.shard, Path(output[0]), settings.download),
+        # The receipt's path is spelt out, since Snakemake does not track a param that is a function of `output`.
+        key=lambda w: plan.datasets[w.dataset].download_key(
+            w.shard, Path(f"results/{w.dataset}/receipts/{w.shard}.json"), settings.download
+        ),
         downloads=lambda w: Untracked(plan.datasets[w.dataset].downloads[w.shard]),
         download=Untracked(settings.download),
         folder=lambda w: f"results/{w.dataset}/media",

@@ -47,6 +47,7 @@ class Download(NamedTuple):
 class DataPlan:
     def __init__(self, name: str, settings: DatasetSettings, demo_folder: Path | None = None) -> None:
         self.name, self.settings, self.demo_folder = name, settings, demo_folder
+        self._retry_rounds: dict[str, int] = {}
         demo = demo_dataset(demo_folder) if demo_folder else None
         # Media and features are shared, so they cover the clips that one experiment leaves out too.
         self.dataset, self.clips = (demo, demo.clips) if demo else load_with_all_clips(settings)
@@ -104,7 +105,10 @@ class DataPlan:
     def download_key(self, shard: str, receipt: Path, settings: DownloadSettings) -> str:
         """Other cookies, or another attempt, may bring back clips that the last `receipt` has as lost."""
         wanted = [(download.source, download.sense) for download in self.downloads[shard]]
-        count = retry_round(receipt, (source for source, _ in wanted), settings)
+        # Snakemake asks again after it has deleted the receipt, and must get the same answer.
+        if shard not in self._retry_rounds:
+            self._retry_rounds[shard] = retry_round(receipt, (source for source, _ in wanted), settings)
+        count = self._retry_rounds[shard]
         return as_key(sources=digest(wanted), cookies=settings.cookies, **({"retry_round": count} if count else {}))
 
     @cached_property
