@@ -6,7 +6,7 @@ The peer is transformers' own processor and `generate`, a clip at a time. It nee
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Row, isolated, timed
+from harness import Row, isolated, started, timed
 
 from avcap.settings.hardware import Hardware, usable_cores
 
@@ -26,7 +26,7 @@ def tuned(videos: list[Path], hardware: Hardware) -> list[str]:
     import avcap
     from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS, SmolVlmFrames
 
-    SmolVlmFrames(model="smolvlm", weights=DEFAULT_WEIGHTS).network(hardware.start())
+    SmolVlmFrames(model="smolvlm", weights=DEFAULT_WEIGHTS).network(started(hardware))
     with timed():
         done = avcap.caption(videos, DEFAULT_WEIGHTS, cut="none", device=hardware.device, threads=hardware.threads)
     return [row.caption for row in done.captions]

@@ -11,7 +11,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from harness import Row, isolated, timed
+from harness import Row, isolated, started, timed
 
 from avcap.models.vocabulary import EOS, Vocabulary
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
@@ -61,7 +61,7 @@ def random_features(clips: int) -> list[np.ndarray]:
 def our_system(vocabulary: Vocabulary, clips: int, hardware: Hardware):
     from avcap.models.system import Input, System
 
-    runtime = hardware.start()
+    runtime = started(hardware)
     inputs = [Input(name="x", width=width, features={}, reading=Reading(layer=layer)) for _, width, layer in MODALITIES]
     system = System.untrained(inputs, vocabulary, ModelSettings())
     system.captioner.to(runtime.device).eval()
@@ -87,7 +87,7 @@ def search(vocabulary: Vocabulary, clips: int, hardware: Hardware) -> str:
     system, features, runtime = our_system(vocabulary, clips, hardware)
     system.captioner.output.bias.data[EOS] = -1000  # so that no caption is dropped, and no clip stops early
     settings = SearchSettings(nbest=BEAM, beam=BEAM, max_words=STEPS - 1)
-    next(generate(system, features, settings, runtime))
+    list(generate(system, dict(islice(features.items(), 8)), settings, runtime))
     with timed():
         list(generate(system, features, settings, runtime))
     return runtime.precision
@@ -158,7 +158,7 @@ def codebook(frames: np.ndarray, device: str) -> float:
 
     from avcap.models.codebook import fit_codebook, nearest
 
-    runtime = Hardware(device=device, threads=usable_cores()).start()
+    runtime = started(Hardware(device=device, threads=usable_cores()))
     words, scale = (torch.zeros(*shape, frames.shape[1], device=runtime.device) for shape in ([CODEBOOK], []))
     with timed():
         fit_codebook(words, scale, [frames], np.random.default_rng(0))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from baselines import plain_features
-from harness import AVCAP, Measured, Row, command, isolated, timed
+from harness import AVCAP, Measured, Row, command, isolated, started, timed
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.encoders.base import AudioEncoder
@@ -85,9 +85,9 @@ def has_sound(clip: str) -> bool:
 def matrix_peak(device: str) -> tuple[float, str]:
     import torch
 
-    from avcap.encoders.layers import Dense
+    from avcap.kernels.layers import Dense
 
-    runtime = Hardware(device=device, threads=usable_cores()).start()
+    runtime = started(Hardware(device=device, threads=usable_cores()))
     rows, side = (512 * usable_cores(), 1024) if runtime.device.type == "cpu" else (8192, 8192)
     product = Dense(torch.randn(2 * side, side), None, runtime)
     matrix = torch.randn(rows, side).to(runtime.device, runtime.dtype)
@@ -101,7 +101,7 @@ def matrix_peak(device: str) -> tuple[float, str]:
 def tuned(name: str, weights: str | None, clips: list[str], device: str) -> np.ndarray:
     encoder = make_encoder(name, {"weights": weights} if weights else {})
     hardware = Hardware(device=device, threads=usable_cores())
-    network = encoder.load(hardware.start() if encoder.is_network else None)
+    network = encoder.load(started(hardware) if encoder.is_network else None)
     sources = {str(number): Source(clip) for number, clip in enumerate(clips)}
 
     def compute(ids: list[str]):

@@ -126,7 +126,7 @@ cosines() {
 import sys
 
 from avcap import UserError
-from avcap.runtime import Runtime
+from avcap.kernels.runtime import Runtime
 
 try:
     Runtime.start(sys.argv[1], "auto", 1)

@@ -24,6 +24,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from avcap.kernels.host import tune_own_process
+from avcap.settings.hardware import Hardware
+
 AVCAP = (sys.executable, "-c", "from avcap.cli import main; main()")
 CPU_TIME = "AVCAP_BENCHMARK_CPU_TIME"  # if this variable is set, it replaces the wall clock
 COLUMNS = ("job", "size", "avcap", "baseline", "ratio", "target", "avcap's MB", "baseline's MB", "note")
@@ -82,6 +85,12 @@ class Row:
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def started(hardware: Hardware):
+    """The runtime of a process that is set up as the `avcap` command's is. Baselines do without it."""
+    tune_own_process()
+    return hardware.start()
 
 
 def clock() -> float:

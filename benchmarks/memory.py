@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from harness import AVCAP, Row, command, isolated, timed
+from harness import AVCAP, Row, command, isolated, started, timed
 from interfaces import GROWTH, growth
 
 import avcap
@@ -53,7 +53,11 @@ def pretrain(groups: list[list[str]], hardware: Hardware) -> None:
     real = {str(n): groups[n] for n in range(10)}
     inputs = [Input(name="random", width=WIDTH, features={}, reading=Reading())]
     data = TrainingData(inputs, {i: [vectors[int(i), None]] for i in real}, real, real)
-    model, settings, runtime = ModelSettings(cells=256, embedding=128), TrainingSettings(max_epochs=1), hardware.start()
+    model, settings, runtime = (
+        ModelSettings(cells=256, embedding=128),
+        TrainingSettings(max_epochs=1),
+        started(hardware),
+    )
     fit(data, model, settings, runtime)
     with timed():
         fit(with_text_clips(data, Texts(list(real), groups, {"random": vectors}), settings), model, settings, runtime)
@@ -68,7 +72,7 @@ def search(groups: list[list[str]], hardware: Hardware) -> None:
     from avcap.retrieval.recall import Memory, Space
     from avcap.settings.texts import MemorySettings
 
-    random, runtime = np.random.default_rng(0), hardware.start()
+    random, runtime = np.random.default_rng(0), started(hardware)
     space = Space.of("random", {}, random.standard_normal((len(groups), WIDTH), np.float32).astype(np.float16))
     memory = Memory(groups, [space], idf_of(groups[:500]), MemorySettings())
     clips = {str(n): [random.standard_normal((8, WIDTH), np.float32)] for n in range(QUERIES)}

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import Row, clock, isolated, timed
+from harness import Row, clock, isolated, started, timed
 
 from avcap.formats.store import Store
 from avcap.metrics.tokenizer import tokenize
@@ -71,7 +71,7 @@ def tuned(features: dict, train: dict, val: dict, hardware: Hardware) -> tuple[s
     from avcap.models.system import Input
     from avcap.training.fit import TrainingData, fit
 
-    runtime, widths = hardware.start(), [vectors.shape[1] for vectors in next(iter(features.values()))]
+    runtime, widths = started(hardware), [vectors.shape[1] for vectors in next(iter(features.values()))]
     inputs = [Input(name=n, width=w, features={}, reading=Reading()) for n, w in zip(ENCODERS, widths, strict=True)]
     start = time.monotonic()
     with timed():

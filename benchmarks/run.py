@@ -18,7 +18,7 @@ BENCHMARKS = sorted(
 )
 ACCELERATOR = """
 import sys, torch
-from avcap.runtime import Runtime
+from avcap.kernels.runtime import Runtime
 runtime = Runtime.start(sys.argv[1], "auto", 1)
 gpu = f"{torch.cuda.get_device_name(runtime.device)}, " if runtime.device.type == "cuda" else ""
 print(f"{gpu}{runtime.precision}, torch {torch.__version__}")

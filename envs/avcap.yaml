@@ -8,28 +8,29 @@ dependencies:
   - pip
   - pip:
       - av>=18.1,<20
-      - ffmpeg-python
-      - filelock
-      - h5py>=3.10
-      - huggingface_hub
-      - jinja2
-      - numba
-      - numpy>=2
-      - pillow
-      - platformdirs
-      - requests
+      - ffmpeg-python>=0.2
+      - filelock>=3.16
+      - h5py>=3.12.1,<4
+      - huggingface_hub>=1.5,<3
+      - jinja2>=3.1.4
+      - llvmlite>=0.46
+      - numba>=0.63.1,<1
+      - numpy>=2.1,<3
+      - pillow>=11
+      - platformdirs>=4.3.6
+      - requests>=2.32.3,<3
       - pycocoevalcap==1.2
-      - pydantic>=2.7
-      - python_speech_features
-      - pyyaml
-      - rich
-      - safetensors
-      - scipy
-      - snakemake>=9
-      - timm>=1
-      - tokenizers
-      - torch>=2.11
-      - torchvision
-      - transformers>=5
-      - typer
-      - yt-dlp[default,deno]
+      - pydantic>=2.11,<3
+      - python_speech_features>=0.6
+      - pyyaml>=6.0.2,<7
+      - rich>=13.9.4
+      - safetensors>=0.7,<1
+      - scipy>=1.14.1,<2
+      - snakemake>=9.16,<10
+      - timm>=1.0.16,<2
+      - tokenizers>=0.22.1,<1
+      - torch>=2.11,<3
+      - torchvision>=0.26,<1
+      - transformers>=5.5,<6
+      - typer>=0.20,<1
+      - yt-dlp[default,deno]>=2026.3.17

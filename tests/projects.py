@@ -1,6 +1,7 @@
 """Small projects on which tests run the real workflow."""
 
 import csv
+import io
 import os
 import re
 import signal
@@ -8,14 +9,18 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
+from snakemake.cli import args_to_api, parse_args
 
 import avcap
+from avcap.commands.run import _snakemake_call
 from avcap.datasets.demo import demo_scenes
 from avcap.datasets.demo_render import render_scene
+from avcap.settings.overrides import parse_assignments
 
 BIN = Path(sys.executable).parent
 SMALL = {
@@ -95,8 +100,28 @@ def jobs(output):
     return counts
 
 
-def planned(folder, *assignments):
-    return jobs(run(folder, *assignments, target=["--dry-run"]))
+def dry_run(folder, *assignments, preset=None, arguments=(), fails=False):
+    """All that `avcap run --dry-run` prints. It runs in this process, which saves a second or two."""
+    printed = io.StringIO()
+    with (
+        chdir(folder),
+        redirect_stdout(printed),
+        redirect_stderr(printed),
+        patch("os._exit", sys.exit),
+        patch("avcap.plan.locks.release_stale_locks"),  # its lock would last as long as this process
+    ):
+        call = _snakemake_call(preset, parse_assignments(assignments), ["--dry-run", *arguments])
+        try:
+            parser, options = parse_args(call[3:])
+            succeeded = args_to_api(options, parser)
+        except SystemExit:
+            succeeded = False
+    assert succeeded != fails, printed.getvalue()
+    return printed.getvalue()
+
+
+def planned(folder, *assignments, **options):
+    return jobs(dry_run(folder, *assignments, **options))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import typer
 
 from avcap.commands import caption, features, init, mbr, memory, run, score
 from avcap.errors import UserError
+from avcap.kernels.host import tune_own_process
 
 app = typer.Typer(
     help="Learn to describe videos from what they show and how they sound.",
@@ -25,6 +26,7 @@ app.command("score")(score.command)
 
 
 def main() -> None:
+    tune_own_process()
     try:
         app()
     except (UserError, OSError) as error:

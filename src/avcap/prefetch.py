@@ -3,52 +3,100 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from itertools import islice
-from queue import Empty, Queue
-from threading import Event
+from threading import Condition
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+BYTES_PER_THREAD = 48 << 20  # over three minutes of VGG-16's frames, and half a minute of C3D's
+LEAST_BYTES = 16 << 10  # what an item counts as, if it holds no larger arrays
+STREAMS_PER_THREAD = 4  # that may be begun ahead, so that a long clip does not hold up the threads behind it
 _END = object()
 
 
-def prefetch(streams: Iterable[Iterable[T]], threads: int, depth: int = 16) -> Iterator[T]:
-    """The items of all `streams`, chained. Each stream runs in a thread, at most `depth` items ahead."""
-    abandoned = Event()
-
-    def fill(stream: Iterable[T], queue: Queue[Any]) -> None:
-        try:
-            for item in stream:
-                queue.put(item)
-                if abandoned.is_set():
-                    return
-        finally:
-            queue.put(_END)
-
+def prefetch(streams: Iterable[Iterable[T]], threads: int, most_bytes: int | None = None) -> Iterator[T]:
+    """The items of all `streams`, chained. Each stream runs in a thread, and all pause while `most_bytes` wait."""
+    buffer = _Buffer(threads * BYTES_PER_THREAD if most_bytes is None else most_bytes)
     waiting = iter(streams)
-    running: deque[tuple[Future[None], Queue[Any]]] = deque()
+    running: deque[tuple[Future[None], deque[Any]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         try:
             while True:
-                for stream in islice(waiting, threads + depth - len(running)):
-                    queue: Queue[Any] = Queue(depth)
-                    running.append((pool.submit(fill, stream, queue), queue))
+                for stream in islice(waiting, threads * STREAMS_PER_THREAD - len(running)):
+                    queue: deque[Any] = deque()
+                    running.append((pool.submit(buffer.fill, queue, stream), queue))
                 if not running:
                     return
-                future, queue = running[0]
-                while (item := queue.get()) is not _END:
-                    yield item
+                future, queue = running.popleft()
+                yield from buffer.drain(queue)
                 future.result()
-                running.popleft()
         finally:
-            abandoned.set()
-            for future, queue in running:
-                while not future.cancel() and not future.done():
-                    with suppress(Empty):
-                        queue.get(timeout=0.01)
+            buffer.abandon()
+            pool.shutdown(cancel_futures=True)
 
 
 def each_ahead(function: Callable[[Any], T], items: Iterable[Any], threads: int) -> Iterator[T]:
     """`map`, in threads that run only a little ahead."""
-    return prefetch((map(function, [item]) for item in items), threads, depth=2)
+    waiting = iter(items)
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            while True:
+                running.extend(pool.submit(function, item) for item in islice(waiting, 2 * threads + 1 - len(running)))
+                if not running:
+                    return
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _Buffer:
+    """The bytes that wait in all the streams' queues."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._room, self._changed, self._is_abandoned = most_bytes, Condition(), False
+        self._drained: deque[Any] | None = None
+
+    def fill(self, queue: deque[Any], stream: Iterable[Any]) -> None:
+        def may_go_on() -> bool:
+            # Later streams can take all the room, so the one that the consumer waits for needs none.
+            return self._room > 0 or self._is_abandoned or (queue is self._drained and not queue)
+
+        try:
+            for item in stream:
+                self._put(queue, item)
+                with self._changed:
+                    self._changed.wait_for(may_go_on)
+                if self._is_abandoned:
+                    return
+        finally:
+            self._put(queue, _END)
+
+    def _put(self, queue: deque[Any], item: Any) -> None:
+        size = max(LEAST_BYTES, _bytes_in(item))
+        with self._changed:
+            queue.append((item, size))
+            self._room -= size
+            if queue is self._drained:
+                self._changed.notify_all()
+
+    def drain(self, queue: deque[Any]) -> Iterator[Any]:
+        self._drained = queue
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: queue)
+                item, size = queue.popleft()
+                self._room += size
+                self._changed.notify_all()
+            if item is _END:
+                return
+            yield item
+
+    def abandon(self) -> None:
+        with self._changed:
+            self._is_abandoned = True
+            self._changed.notify_all()
+
+
+def _bytes_in(item: Any) -> int:
+    return sum(map(_bytes_in, item)) if isinstance(item, list | tuple) else getattr(item, "nbytes", 0)

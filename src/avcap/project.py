@@ -12,6 +12,7 @@ _PACKAGE = Path(__file__).parent
 ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
 WORKFLOW = ROOT / "workflow" / "Snakefile"
 CONFIG = Path("config/config.yaml")
+DEMO = ROOT / "config" / "demo.yaml"
 
 
 def preset_file(name: str) -> Path:

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avcap.decoding.generate import generate
+from avcap.kernels.runtime import Runtime
 from avcap.models.vocabulary import EOS, RESERVED, UNK
-from avcap.runtime import Runtime
 from avcap.settings.captioner import SearchSettings
 
 

@@ -12,13 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 from avcap.decoding.beam import beam_search
 from avcap.decoding.explain import modality_attention
 from avcap.errors import UserError
+from avcap.kernels.loss import word_loss
+from avcap.kernels.runtime import Runtime
 from avcap.models.batch import USUAL_VECTORS, Sequences, in_batches
 from avcap.models.captioner import Captions
 from avcap.models.dropout import Dropout, drop_modalities
-from avcap.models.loss import word_loss
 from avcap.models.system import DESCRIPTION, System
 from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
-from avcap.runtime import Runtime
 from avcap.settings.captioner import SearchSettings
 
 layers = st.lists(st.sampled_from(["projection", "blstm", "none"]), min_size=1, max_size=3)

@@ -7,9 +7,9 @@ from builders import tiny_system
 
 from avcap.decoding.generate import generate
 from avcap.errors import UserError
+from avcap.kernels.runtime import Runtime
 from avcap.models.system import Input
 from avcap.models.vocabulary import PAD
-from avcap.runtime import Runtime
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
 from avcap.training import fit as fitting
 from avcap.training.examples import Examples
@@ -125,7 +125,7 @@ def test_an_epoch_deals_every_caption_once_with_its_own_clip():
     features = {str(n): [np.full((1, 3), n, np.float32)] for n in range(20)}
     captions = {str(n): [[f"w{n}"] * length for length in range(1, n + 2)] for n in range(20)}
     examples, dealt = Examples(system, features, captions, TrainingSettings(batch_clips=7)), Counter()
-    for (sequences,), (words, clips) in examples.batches(np.random.default_rng(0)):
+    for (sequences,), (words, clips) in map(examples.collate, examples.batches(np.random.default_rng(0))):
         for row, clip in zip(words, clips, strict=True):
             dealt[int(sequences.values[clip, 0, 0]), int(row[1]) - 4, int((row != PAD).sum()) - 2] += 1
     assert dealt == Counter((n, n, length) for n in range(20) for length in range(1, n + 2))

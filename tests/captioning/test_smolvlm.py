@@ -2,27 +2,15 @@
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image, ImageDraw
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoProcessor
 
 import avcap
 from avcap.captioning.catalog import DEFAULT
 from avcap.captioning.smolvlm import REQUEST
 from avcap.captioning.smolvlm_frames import SmolVlmFrames
-from avcap.captioning.smolvlm_network import plain_attention
 from avcap.media.writer import write_video
 from avcap.settings.hardware import Hardware
-
-
-@pytest.mark.parametrize(("is_causal", "queries"), [(False, 7), (True, 7), (True, 1)])
-def test_plain_attention_is_attention(is_causal, queries):
-    torch.manual_seed(0)
-    module, query, (key, value) = torch.nn.Module(), torch.randn(2, 6, queries, 4), torch.randn(2, 2, 2, 7, 4)
-    module.is_causal = is_causal
-    expected = scaled_dot_product_attention(query, key, value, is_causal=is_causal and queries > 1, enable_gqa=True)
-    torch.testing.assert_close(plain_attention(module, query, key, value, None, 0.5)[0], expected.transpose(1, 2))
 
 
 def test_with_no_model_the_hub_s_captioner_describes_each_file(tmp_path):

@@ -10,7 +10,7 @@ from weight_files import C3D_LAYERS, SOUNDNET_LAYERS, c3d_weights, save_c3d, sav
 
 from avcap.encoders.catalog import make_encoder
 from avcap.errors import UserError
-from avcap.runtime import Runtime
+from avcap.kernels.runtime import Runtime
 
 
 def loaded(name, path, precision="float32"):

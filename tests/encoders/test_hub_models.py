@@ -18,9 +18,9 @@ from avcap.datasets.demo_render import render_scene
 from avcap.encoders.catalog import encoder_from_features, make_encoder
 from avcap.encoders.windows import read_windows
 from avcap.errors import UserError
+from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
 from avcap.media.frames import Pixels
-from avcap.runtime import Runtime
 
 TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 SEEING = TINY | {"image_size": 32, "patch_size": 8}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from avcap.datasets.clip import Source
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.sound import averaged
+from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
-from avcap.runtime import Runtime
 
 
 @pytest.fixture(scope="module")

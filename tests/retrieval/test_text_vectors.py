@@ -1,5 +1,7 @@
 """The text towers against transformers' own, the estimate that stands in for one, and clips made from text."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -47,23 +49,45 @@ def test_a_tower_gives_what_transformers_gives(saved, name, tower, texts):
     np.testing.assert_allclose(ours, reference(saved, name, texts), atol=1e-3)
 
 
-def test_a_group_is_the_mean_of_its_captions_with_their_repeats(saved):
+def test_a_group_is_the_mean_of_its_captions_with_their_repeats(saved, tmp_path):
     groups = [[SENTENCES[0], SENTENCES[0], SENTENCES[99]], [SENTENCES[99]]]
     encoder = make_encoder("siglip2", {"weights": str(saved[0] / "siglip2")})
     expected = [reference(saved, "siglip2", group).mean(0) for group in groups]
-    np.testing.assert_allclose(embed_groups(groups, encoder, TextSettings(), EXACT), expected, atol=1e-3)
+    np.testing.assert_allclose(embed_groups(groups, encoder, TextSettings(), EXACT, tmp_path), expected, atol=1e-3)
 
 
-def test_beyond_the_exact_count_the_vectors_are_estimated(saved):
+def test_beyond_the_exact_count_the_vectors_are_estimated(saved, tmp_path):
     encoder = make_encoder("siglip2", {"weights": str(saved[0] / "siglip2")})
     settings = TextSettings(exact=100, guide=str(saved[0] / "xclip"))
     ours, exact = (
-        embed_groups([[x] for x in SENTENCES], encoder, settings, EXACT),
+        embed_groups([[x] for x in SENTENCES], encoder, settings, EXACT, tmp_path),
         reference(saved, "siglip2", SENTENCES),
     )
     errors = np.square(ours - exact).sum(1)
     assert (errors < 1e-5).sum() == 100
     assert errors.mean() < 0.5 * exact.var(0).sum()
+
+
+@pytest.mark.parametrize("damage", [b"", b"\x01", bytes(200)], ids=["clean", "half a value", "zeros"])
+def test_embedding_resumes_after_a_kill(saved, tmp_path, damage):
+    tower = replace(siglip_tower(saved[0] / "siglip2", EXACT.start()), batch=10)
+    calls = []
+
+    def counted(rows):
+        calls.append(len(rows))
+        if len(calls) > 8:
+            raise KeyboardInterrupt
+        return tower.run(rows)
+
+    with pytest.raises(KeyboardInterrupt):
+        replace(tower, run=counted)(SENTENCES[:120], tmp_path / "kept")
+    with (tmp_path / "kept").open("ab") as file:
+        file.write(damage)
+    calls.clear()
+    np.testing.assert_array_equal(
+        replace(tower, run=counted)(SENTENCES[:120], tmp_path / "kept"), tower(SENTENCES[:120])
+    )
+    assert sum(calls) <= 50
 
 
 def test_the_estimate_uses_both_the_guide_and_the_words():

@@ -6,8 +6,8 @@ import pytest
 
 from avcap.decoding.generate import generate
 from avcap.formats.outputs import NbestFile
+from avcap.kernels.runtime import Runtime
 from avcap.models.system import System
-from avcap.runtime import Runtime
 from avcap.settings.captioner import SearchSettings
 from avcap.stages.stored_features import load_features
 

@@ -54,7 +54,7 @@ def test_init_overwrites_nothing(tmp_path):
 def test_the_demo_needs_each_sense_and_has_silent_clips():
     dataset = Plan(read_config(ROOT / CONFIG), "videos").data.dataset
     training = [dataset.captions[clip.id][0] for clip in dataset.clips if clip.split == "train"]
-    assert len(set(training)) == len(training) == 4 * 3 * 3 * 4
+    assert len(set(training)) == len(training) == 3 * 2 * 3 * 4
     assert sum("silence" in caption for caption in training) == len(training) // 4
 
 
@@ -78,11 +78,12 @@ def test_the_conda_environment_lists_every_dependency():
     assert listed == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 
 
-def test_cpu_jobs_share_the_cores_and_a_gpu_job_takes_them_all():
-    on_cpu, on_gpu = (Plan({"systems": "mfcc", "device": device}, "videos") for device in ("cpu", "cuda"))
-    assert [on_cpu.threads(cores=8, jobs=jobs) for jobs in (1, 3, 20)] == [8, 2, 1]
-    assert [on_gpu.threads(8, 20), on_gpu.threads(8, 20, uses_network=False)] == [8, 1]
-    assert (on_cpu.gpus, on_gpu.gpus) == (0, 1)
+def test_the_demo_has_a_small_model_unless_told_otherwise_and_other_data_has_not(tmp_path):
+    demo = Plan({"systems": "mfcc", "model": {"embedding": 7}}, "videos").settings.model
+    assert (demo.cells, demo.embedding) == (128, 7)
+    write_rows(tmp_path / "captions.csv", [("id", "caption"), *((number, "a dog") for number in range(30))])
+    own = {"captions": tmp_path / "captions.csv", "media": tmp_path}
+    assert Plan({"systems": "mfcc", "dataset": own}, "videos").settings.model.cells == 512
 
 
 def test_planning_and_help_never_import_torch(tmp_path):

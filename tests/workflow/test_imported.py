@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import yaml
 from builders import counting_video
-from projects import SMALL, call, planned, read_rows, run, write_rows
+from projects import SMALL, call, dry_run, planned, read_rows, run, write_rows
+from setting_changes import WITHOUT_VIDEOS, assignments
 
 import avcap
 
@@ -34,6 +35,11 @@ def test_it_trains_and_scores(project):
     assert {row["used"] for row in read_rows(project / "results/small/trial/clips.csv")} == {"yes"}
 
 
+@pytest.mark.parametrize("key", WITHOUT_VIDEOS)
+def test_a_setting_reruns_only_what_it_changes(project, key):
+    assert set(planned(project, *assignments(key, WITHOUT_VIDEOS))) == WITHOUT_VIDEOS[key][1]
+
+
 def test_a_new_file_is_imported(project):
     assert not planned(project)
     np.save(project / "vectors/0.npy", np.ones(3))
@@ -41,6 +47,6 @@ def test_a_new_file_is_imported(project):
 
 
 def test_what_needs_videos_is_refused(project):
-    assert "only imported features" in run(project, "systems=[mine+mfcc]", fails=True)
+    assert "only imported features" in dry_run(project, "systems=[mine+mfcc]", fails=True)
     video, model = counting_video(project / "a.mp4", 24), "results/small/trial/models/mine"
     assert "made elsewhere" in call(project, "avcap", "caption", video, "--model", model, fails=True)

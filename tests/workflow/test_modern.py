@@ -4,7 +4,8 @@ import json
 import shutil
 
 import pytest
-from projects import ODD_IDS, jobs, read_rows, run
+from projects import ODD_IDS, planned, read_rows, run
+from setting_changes import SELECTION, TRAINING, WITH_TEXTS, assignments
 from tiny_towers import SENTENCES, save_siglip, save_xclip
 
 import avcap
@@ -12,15 +13,16 @@ from avcap.formats.outputs import read_output
 from avcap.plan.experiment import Plan
 
 RESULTS = "results/small/modern"
-LATER = {"generate_system", "mbr_system", "scores", "table", "page"}
-TEXT_READERS = LATER | {"tower_weights", "embed_texts", "memory_system", "train_system"}
+# MFCCs stand in for Whisper.
+SETTINGS = [
+    "encoders.whisper.model=mfcc",
+    "model.cells=16",
+    "texts={captions: more.txt, exact: 100, guide: ../towers/xclip}",
+]
 
 
-def modern(folder, *assignments, target=(), **options):
-    # MFCCs stand in for Whisper.
-    settings = [f"encoders.siglip2.weights={folder / '../towers/siglip'}", "encoders.whisper.model=mfcc"]
-    settings += ["texts={captions: more.txt, exact: 100, guide: ../towers/xclip}", "model.cells=16", *assignments]
-    return run(folder, *settings, target=[*target, "--preset", "modern"], **options)
+def settings(folder, *more):
+    return [f"encoders.siglip2.weights={folder / '../towers/siglip'}", *SETTINGS, *more]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def done(finished, tmp_path_factory):
     save_siglip(folder / "../towers/siglip")
     save_xclip(folder / "../towers/xclip")
     (folder / "more.txt").write_text("\n".join(f"{sentence} outdoors" for sentence in SENTENCES[::3]))
-    modern(folder)
+    run(folder, *settings(folder), target=["--preset", "modern"])
     return folder
 
 
@@ -55,23 +57,20 @@ def test_a_copy_of_the_memory_gives_the_workflows_captions(done, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("assignment", "expected"),
-    [
-        ("device=cpu", set()),
-        ("memory.sharpness=3", LATER - {"generate_system"} | {"memory_system"}),
-        ("texts.exact=101", TEXT_READERS),
-        ("texts.captions=[more.txt, data/captions.csv]", TEXT_READERS | {"gather_texts"}),
-        ("training.fine_tuning_rate=0.1", LATER | {"train_system"}),
-        ("experiment=other", LATER | {"selection", "memory_system", "train_system"}),
-    ],
-)
-def test_a_setting_reruns_only_what_it_changes(done, assignment, expected):
-    assert set(jobs(modern(done, assignment, target=["--dry-run"]))) == expected
+CHANGES = WITH_TEXTS | {
+    "device": ("cpu", set()),
+    "training.fine_tuning_rate": ("0.1", TRAINING),
+    "experiment": ("other", SELECTION | {"memory_system"}),
+}
+
+
+@pytest.mark.parametrize("key", CHANGES)
+def test_a_setting_reruns_only_what_it_changes(done, key):
+    assert set(planned(done, *settings(done, *assignments(key, CHANGES)), preset="modern")) == CHANGES[key][1]
 
 
 def test_without_texts_nothing_is_pre_trained(done):
-    assert jobs(modern(done, "texts.captions=[]", target=["--dry-run"]))["train_system"] == 2
+    assert planned(done, *settings(done, "texts.captions=[]"), preset="modern")["train_system"] == 2
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import yaml
 from builders import counting_video, tone
 from loopback import FileServer, Stall
 from PIL import Image
-from projects import SMALL, call, jobs, kill, planned, read_rows, run, running, write_rows
+from projects import SMALL, call, kill, planned, read_rows, run, running, write_rows
 from scipy.io import wavfile
 from weight_files import c3d_weights, save_c3d, save_soundnet, soundnet_weights
 
@@ -136,7 +136,6 @@ def test_a_kill_during_a_download_is_resumed(tmp_path, server, how):
     ],
 )
 def test_the_whole_run_is_planned_from_the_real_annotations(tmp_path, real_data, preset, captions):
-    options = ["--preset", preset, "--set", f"dataset.captions={captions.format(real_data)}", "--dry-run"]
-    counts = jobs(call(tmp_path, "avcap", "run", *options))
+    counts = planned(tmp_path, f"dataset.captions={captions.format(real_data)}", preset=preset)
     assert (counts["archive"], counts["train_system"], counts["mbr_system"]) == (1, 8, 6 * 3)
     assert counts["features_shard"] == 4 * {"msvd": 4, "msrvtt": 32}[preset]

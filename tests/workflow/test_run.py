@@ -3,7 +3,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from projects import BIN, ODD_IDS, call, planned, read_rows, run
+from projects import BIN, ODD_IDS, call, dry_run, planned, read_rows, run
 
 import avcap
 from avcap.formats.store import Store
@@ -111,7 +111,7 @@ def test_pretraining_carries_its_words_over(project):
     ],
 )
 def test_a_mistake_is_one_line_before_any_job(finished, assignment, message):
-    (line,) = [line for line in run(finished, assignment, fails=True).splitlines() if not line.startswith("Using")]
+    (line,) = [line for line in dry_run(finished, assignment, fails=True).splitlines() if not line.startswith("Using")]
     assert message in line
 
 
@@ -125,6 +125,6 @@ def test_python_may_lie_in_a_folder_with_a_space(project, tmp_path):
     (tmp_path / "my env").symlink_to(BIN.parent)
     python = tmp_path / "my env" / BIN.name / "python"
     (project / RESULTS / "table.md").unlink()
-    call(project, python, "-m", "snakemake")
+    call(project, python, "-m", "snakemake", "--cores", "2")
     assert (project / RESULTS / "table.md").exists()
     assert list(project.glob(".snakemake/avcap/python-*"))

@@ -10,7 +10,7 @@ import pytest
 import torch
 from builders import counting_video, tone
 from lxml import html
-from projects import BIN, ODD_IDS, environment, kill, planned, read_rows, run, running, write_rows
+from projects import BIN, ODD_IDS, dry_run, environment, kill, planned, read_rows, run, running, write_rows
 from scipy.io import wavfile
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, SmolVLMConfig, SmolVLMForConditionalGeneration
@@ -147,7 +147,7 @@ def test_a_kill_loses_no_finished_batch(project, tmp_path):
 def test_the_cure_for_an_edited_source_removes_the_journals(project):
     for file in (project / RECORDS).iterdir():
         file.write_text(file.read_text().replace('"captioning/smolvlm.py": "', '"captioning/smolvlm.py": "earlier'))
-    assert " results/small/zero-shot/" in run(project, SYSTEMS, target=["--dry-run"]).partition("rm -r")[2]
+    assert " results/small/zero-shot/" in dry_run(project, SYSTEMS).partition("rm -r")[2]
 
 
 def test_fetch_checks_the_weights(project):

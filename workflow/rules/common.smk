@@ -3,6 +3,8 @@
 import re
 import time
 
+from avcap.plan.threads import MOST_THREADS, Threads
+
 DATA = "results/{dataset}"
 EXPERIMENT = f"results/{plan.data.name}/{settings.experiment}"
 # Clips are also chosen for the data sets of pre-training.
@@ -18,6 +20,8 @@ WEIGHTS = [
 # These stop a run early, by their priority. As inputs of later jobs they would rerun every shard, and ancient() is no
 # cure: when an ancient file is remade, Snakemake overlooks changed params in all the jobs that follow it.
 CHECKS = [*WEIGHTS, *(f"results/{name}/status.csv" for name in plan.datasets)]
+# A cluster's profile need not limit the cores.
+THREADS = Threads(workflow.resource_settings.cores or MOST_THREADS, settings.device)
 STARTED = time.time()
 
 
@@ -33,6 +37,7 @@ wildcard_constraints:
     zero_shot=one_of(plan.zero_shot),
     memory=one_of(plan.memories),
     tower=one_of(plan.texts.towers),
+    outside=one_of(plan.outside),
     late=one_of(plan.late),
     shard=r"\d+of\d+",
     rate=r"\d+",
@@ -116,10 +121,7 @@ def pretrained_model(wildcards):
 
 
 def member_lists(late):
-    return [
-        list(member.files) if member.name in plan.outside else nbest_files(member.name)
-        for member in plan.late[late].members
-    ]
+    return [nbest_files(member.name) for member in plan.late[late].members]
 
 
 def nbest_files(system):
@@ -136,7 +138,7 @@ def decodings():
     for name, system in plan.systems.items():
         for split in settings.report.splits:
             if name in plan.outside:
-                found.append((name, "outside", split, list(system.files)))
+                found.append((name, "outside", split, [nbest_files(name)[SPLITS.index(split)]]))
                 continue
             by_mbr = [f"mbr-{utility}" for utility in settings.mbr.utilities]
             for decoding in by_mbr if name in plan.late else [system.decoding]:
@@ -144,8 +146,8 @@ def decodings():
     return found
 
 
-def threads_for(jobs, uses_network=True):
-    return plan.threads(workflow.cores, jobs, uses_network)
+def system_threads(wildcards):
+    return THREADS.for_system(plan.size_rank(wildcards.trained), len(plan.trained))
 
 
 def show_fresh_table():

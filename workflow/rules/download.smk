@@ -66,6 +66,6 @@ rule demo_videos:
     conda:
         "../../envs/avcap.yaml"
     params:
-        key=lambda _: as_key(version=1),
+        key=lambda _: as_key(version=2),
     script:
         "../scripts/demo_videos.py"

@@ -9,7 +9,7 @@ rule features_shard:
     priority: 10
     conda:
         "../../envs/avcap.yaml"
-    threads: lambda w: threads_for(plan.feature_jobs) if plan.encoders[w.features].is_network else 1
+    threads: lambda w: THREADS.for_batches(plan.feature_jobs) if plan.encoders[w.features].is_network else 1
     resources:
         device=settings.device,
         gpu=lambda w: plan.gpus if plan.encoders[w.features].is_network else 0,

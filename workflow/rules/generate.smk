@@ -12,7 +12,7 @@ rule generate_system:
         f"{EXPERIMENT}/logs/generate/{{trained}}.log",
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.trained))
+    threads: system_threads
     resources:
         device=settings.device,
         gpu=plan.gpus,
@@ -35,7 +35,7 @@ rule zero_shot_system:
         f"{EXPERIMENT}/logs/generate/{{zero_shot}}.log",
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.zero_shot))
+    threads: THREADS.for_batches(len(plan.zero_shot))
     resources:
         device=settings.device,
         gpu=plan.gpus,
@@ -45,3 +45,22 @@ rule zero_shot_system:
         kept=lambda w: Untracked(Path("results", plan.data.name, "zero-shot", plan.zero_shot_network(w.zero_shot))),
     script:
         "../scripts/zero_shot.py"
+
+
+rule outside_system:
+    """Puts lists that were made elsewhere under the data set's ids."""
+    input:
+        lists=lambda w: plan.outside[w.outside].files,
+        selection=SELECTION.format(dataset=plan.data.name),
+    output:
+        val=f"{EXPERIMENT}/nbest/{{outside}}/val.jsonl",
+        test=f"{EXPERIMENT}/nbest/{{outside}}/test.jsonl",
+    log:
+        f"{EXPERIMENT}/logs/generate/{{outside}}.log",
+    conda:
+        "../../envs/avcap.yaml"
+    params:
+        key=lambda _: as_key(version=1, names=digest(plan.data.dataset.other_names)),
+        dataset=Untracked(plan.data.dataset),
+    script:
+        "../scripts/outside.py"

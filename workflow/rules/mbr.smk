@@ -10,7 +10,7 @@ rule mbr_system:
         f"{EXPERIMENT}/logs/mbr/{{late}}.{{utility}}.log",
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.late) * len(settings.mbr.utilities), uses_network=False)
+    threads: THREADS.each(len(plan.late) * len(settings.mbr.utilities))
     params:
         key=lambda w: as_key(
             version=1,

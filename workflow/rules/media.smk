@@ -8,7 +8,7 @@ rule frames_shard:
     priority: 50
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.data.shards), uses_network=False)
+    threads: THREADS.each(len(plan.data.shards))
     params:
         key=lambda w: shard_key(w, "video", version=1),
         sources=lambda w: sources_of(w, "video"),
@@ -26,7 +26,7 @@ rule audio_shard:
     priority: 50
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.data.shards), uses_network=False)
+    threads: THREADS.each(len(plan.data.shards))
     params:
         key=lambda w: shard_key(w, "audio", version=1),
         sources=lambda w: sources_of(w, "audio"),

@@ -9,7 +9,7 @@ rule scores:
         f"{EXPERIMENT}/logs/scores.log",
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(1, uses_network=False)
+    threads: THREADS.each(1)
     params:
         key=lambda _: as_key(version=1, decodings=decodings(), scoring=settings.scoring),
     script:

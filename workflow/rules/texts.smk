@@ -43,7 +43,7 @@ rule embed_texts:
     priority: 11
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.texts.towers))
+    threads: THREADS.for_batches(len(plan.texts.towers))
     resources:
         device=settings.device,
         gpu=plan.gpus,
@@ -64,7 +64,7 @@ rule memory_system:
         f"{EXPERIMENT}/logs/generate/{{memory}}.log",
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.generating), uses_network=False)
+    threads: THREADS.each(len(plan.generating))
     resources:
         device="cpu",
     params:

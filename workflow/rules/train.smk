@@ -11,7 +11,7 @@ rule train_system:
     priority: 5
     conda:
         "../../envs/avcap.yaml"
-    threads: threads_for(len(plan.trained))
+    threads: system_threads
     resources:
         device=settings.device,
         gpu=plan.gpus,

@@ -16,8 +16,6 @@ from avcap.media.audio import read_audio
 from avcap.plan.keys import as_key
 from avcap.settings.hardware import Hardware
 
-CLIPS_AT_ONCE_ON_GPU = 64
-
 Choose = Callable[[Sequence[list[Hypothesis]]], str]  # from each model's list, which may be empty
 
 
@@ -35,8 +33,7 @@ class Ensemble:
         self._encoders = {self._key(encoder): encoder for model in models for encoder in model.encoders}
         self._network = cache(self._load_encoder)
         self._describe = cache(lambda model: model.load(self._runtime))
-        on_cpu = self._runtime.device.type == "cpu"
-        self.clips_at_once = min(model.clips_at_once for model in models) if on_cpu else CLIPS_AT_ONCE_ON_GPU
+        self.clips_at_once = self._runtime.batch_size(cpu=min(model.clips_at_once for model in models), gpu=64)
         self.identity = [[model.identity, [*map(self._key, model.encoders)]] for model in models]
 
     def caption(self, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Outcome]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.formats.outputs import Hypothesis
+from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures
-from avcap.runtime import Runtime
 from avcap.settings.hardware import Precision
 
 # From each clip's features, in the order of the model's encoders, to its n-best list, best first.

@@ -7,8 +7,8 @@ import torch
 from avcap.captioning.journal import file_digest
 from avcap.captioning.model import Describe, Model
 from avcap.captioning.stored import fitting, reading, stored_encoder
+from avcap.kernels.runtime import Runtime
 from avcap.retrieval.folder import DESCRIPTION, VECTORS, load_memory
-from avcap.runtime import Runtime
 
 
 class Remembered(Model):

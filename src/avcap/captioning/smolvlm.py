@@ -1,6 +1,7 @@
 """SmolVLM, a pretrained captioner from the hub."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -8,8 +9,9 @@ import torch
 from avcap.captioning.model import Describe, Model
 from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.formats.outputs import Hypothesis
+from avcap.kernels.memory import Halving
+from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures
-from avcap.runtime import Runtime
 
 # The workflow sees a change to these two only if the version of SmolVlmFrames is raised.
 REQUEST = "Describe this video in one short sentence."
@@ -25,7 +27,10 @@ class SmolVlm(Model):
         self.encoders, self.identity = [self._frames], [REQUEST, MAX_TOKENS]
 
     def load(self, runtime: Runtime) -> Describe:
-        network = self._frames.network(runtime)
+        network, halving = self._frames.network(runtime), Halving()
+
+        def answer(clips: Sequence[np.ndarray]) -> list[str]:
+            return network.answer(torch.from_numpy(np.stack(clips)), REQUEST, MAX_TOKENS)
 
         def describe(clips: Mapping[str, ClipFeatures]) -> Iterator[tuple[str, list[Hypothesis]]]:
             # Prompts with as many frames are as long, so a batch needs no padding.
@@ -34,9 +39,8 @@ class SmolVlm(Model):
                 assert frames is not None
                 alike.setdefault(len(frames), {})[clip_id] = frames
             for batch in alike.values():
-                answers = network.answer(torch.from_numpy(np.stack(list(batch.values()))), REQUEST, MAX_TOKENS)
-                for clip_id, answer in zip(batch, answers, strict=True):
-                    yield clip_id, [Hypothesis(_whole_sentences(answer), 0.0)]
+                for clip_id, text in zip(batch, chain(*halving.map(answer, list(batch.values()))), strict=True):
+                    yield clip_id, [Hypothesis(_whole_sentences(text), 0.0)]
 
         return describe
 

@@ -14,7 +14,7 @@ from avcap.errors import UserError
 
 if TYPE_CHECKING:
     from avcap.captioning.smolvlm_network import Network
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 DEFAULT_WEIGHTS = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -56,4 +56,7 @@ class SmolVlmFrames(VisualEncoder):
             square = image.resize((network.side, network.side), Image.Resampling.LANCZOS)
             return torch.from_numpy(np.array(square)).permute(2, 0, 1)
 
-        return VisualNetwork(network.width, resize, lambda windows: network.see(windows[:, 0]).flatten(1))
+        def embed(windows: torch.Tensor) -> torch.Tensor:
+            return network.see(windows[:, 0]).flatten(1)
+
+        return VisualNetwork(network.width, resize, embed, is_thread_safe=True)

@@ -1,53 +1,61 @@
-"""SmolVLM's network, with the kernels that are slow in bfloat16 on a CPU replaced."""
+"""SmolVLM's network: transformers' own, with our blocks in its vision tower and our products in its language model."""
 
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
-from transformers import AttentionInterface, AutoTokenizer, SmolVLMForConditionalGeneration
-from transformers.utils import logging
+from transformers import AutoTokenizer, SmolVLMForConditionalGeneration
 
+from avcap.captioning.stored import reading
+from avcap.encoders.hub import quiet_transformers
 from avcap.encoders.pixels import normalise
-from avcap.errors import UserError
-from avcap.runtime import Runtime
+from avcap.encoders.transformer import Block, Checkpoint
+from avcap.kernels.attention import attention_implementation
+from avcap.kernels.layers import speed_up_linear_layers
+from avcap.kernels.runtime import Runtime
 
-PLAIN_ATTENTION = "avcap_plain"
 MEAN = STD = (0.5, 0.5, 0.5)
 
 
 class Network:
     def __init__(self, folder: Path, runtime: Runtime) -> None:
-        is_tuned = runtime.device.type == "cpu" and runtime.dtype == torch.bfloat16
-        AttentionInterface.register(PLAIN_ATTENTION, plain_attention)
         self._runtime = runtime
         self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         loaded: Any = SmolVLMForConditionalGeneration.from_pretrained(
             folder,
             dtype=runtime.dtype,
-            attn_implementation=PLAIN_ATTENTION if is_tuned else "sdpa",
+            attn_implementation=attention_implementation(runtime),
             use_safetensors=True,
             output_loading_info=True,
         )
         if missing := loaded[1]["missing_keys"]:
             raise ValueError(f"its weights lack {min(missing)}")
+        inner, config, vision = loaded[0].model, loaded[0].config, loaded[0].config.vision_config
+        layers, inner.vision_model.encoder.layers = inner.vision_model.encoder.layers, nn.ModuleList()
+        saved = Checkpoint(layers.state_dict().__getitem__, runtime, epsilon=vision.layer_norm_eps)
+        self._blocks = [Block(saved / n, vision.num_attention_heads, vision.hidden_act) for n in range(len(layers))]
         self._model = loaded[0].to(runtime.device).eval()
-        inner, config = self._model.model, self._model.config
-        if is_tuned and config.vision_config.hidden_act == "gelu_pytorch_tanh":
-            for layer in inner.vision_model.encoder.layers:
-                layer.mlp.activation_fn = nn.GELU()  # within 0.0005 of the tanh form
-        self.side: int = config.vision_config.image_size
+        if runtime.dtype == torch.float32:
+            speed_up_linear_layers(self._model, runtime)
+        self.side: int = vision.image_size
         self.width: int = inner.image_seq_len * config.text_config.hidden_size
 
     def see(self, frames: Tensor) -> Tensor:
         """Bytes, (frames, 3, side, side) -> (frames, tokens, hidden). A repeated frame is embedded once."""
         is_new = torch.tensor([i == 0 or not torch.equal(frames[i - 1], frames[i]) for i in range(len(frames))])
-        pixels, inner = normalise(frames[is_new], MEAN, STD, self._runtime.dtype), self._model.model
-        parts = pixels.split(1 if pixels.is_cpu else 32)  # one frame already fills a CPU's cache
-        seen = [inner.connector(inner.vision_model(pixel_values=part).last_hidden_state) for part in parts]
-        return torch.cat(seen)[is_new.cumsum(0) - 1]
+        parts = frames[is_new].split(self._runtime.batch_size(cpu=1, gpu=32))  # one frame already fills a CPU's cache
+        return torch.cat([*map(self._embed, parts)])[is_new.cumsum(0) - 1]
+
+    def _embed(self, frames: Tensor) -> Tensor:
+        tower, dtype = self._model.model.vision_model, self._runtime.dtype
+        patches = self.side // tower.patch_size
+        is_real = torch.ones(len(frames), patches, patches, dtype=torch.bool, device=frames.device)
+        tokens = tower.embeddings(normalise(frames, MEAN, STD, dtype), is_real).float()
+        for block in self._blocks:
+            tokens = block(tokens)
+        return self._model.model.connector(tower.post_layernorm(tokens.to(dtype)))
 
     @torch.inference_mode()
     def answer(self, seen: Tensor, request: str, max_tokens: int) -> list[str]:
@@ -75,26 +83,5 @@ class Network:
 @cache
 def load_network(folder: Path, runtime: Runtime) -> Network:
     """Cached, as the encoder and the captioner are two ends of one network."""
-    logging.disable_progress_bar()
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # the published configuration draws warnings that no user can act on
-    try:
+    with reading(folder, "the model"), quiet_transformers():
         return Network(folder, runtime)
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"The model in {folder} is damaged or incomplete: {str(error).splitlines()[0]}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-
-
-def plain_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **_: Any
-) -> tuple[Tensor, None]:
-    """Attention as two matrix products, for batches with no padding. In: (batch, heads, positions, size)."""
-    batch, heads, queries, size = query.shape
-    key_heads, keys = key.shape[1:3]
-    # Heads that share their keys become further queries, so that the keys are never copied.
-    scores = (query * scaling).reshape(batch, key_heads, -1, size) @ key.mT
-    if module.is_causal and queries > 1:
-        future = scores.new_full((queries, keys), -torch.inf).triu(keys - queries + 1)
-        scores.view(batch, heads, queries, keys).add_(future)
-    return (scores.softmax(-1) @ value).view(batch, heads, queries, size).transpose(1, 2), None

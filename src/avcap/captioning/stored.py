@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.catalog import encoder_from_features
 from avcap.errors import UserError
+from avcap.kernels.memory import is_out_of_memory
 from avcap.models.batch import ClipFeatures
 
 MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError)
@@ -20,6 +21,8 @@ def reading(folder: Path, description: str) -> Iterator[None]:
     try:
         yield
     except MALFORMED as error:
+        if is_out_of_memory(error):
+            raise
         cause = f"{description} lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise UserError(f"The model in {folder} is damaged or incomplete: {cause[:200]}") from error
 

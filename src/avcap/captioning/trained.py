@@ -10,9 +10,9 @@ from avcap.captioning.model import Describe, Model
 from avcap.captioning.stored import fitting, reading, stored_encoder
 from avcap.decoding.generate import generate
 from avcap.formats.outputs import Hypothesis
+from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures
 from avcap.models.system import DESCRIPTION, SEARCH, WEIGHTS, System
-from avcap.runtime import Runtime
 from avcap.settings.base import validated
 from avcap.settings.captioner import SearchSettings
 

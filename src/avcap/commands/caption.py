@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from avcap.kernels.host import as_guest
+
 if TYPE_CHECKING:
     from avcap.captioning.files import Captioned
 
 Paths = str | Path | Sequence[str | Path]
 
 
+@as_guest()
 def caption(
     paths: Paths,
     models: Paths = (),

@@ -8,10 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from avcap.errors import UserError
+from avcap.kernels.host import as_guest
 
 ENCODERS = "vgg16, c3d, xclip, siglip2, mfcc, soundnet, boaw, whisper, a hub name, a model's folder or module:Class."
 
 
+@as_guest()
 def features(
     files: Sequence[str | Path],
     encoder: str,

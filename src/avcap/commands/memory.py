@@ -1,5 +1,6 @@
 """`avcap memory`: a model for `avcap caption`, from text alone."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,10 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from avcap.errors import UserError
+from avcap.kernels.host import as_guest
 
 FRAMES = 4  # of each clip; eight take twice as long and score the same
+RESUME = ".embedded"  # in the output folder, until the memory is whole
 
 
+@as_guest()
 def memory(
     captions: str | Path | Sequence[str | Path],
     output: str | Path,
@@ -28,12 +32,15 @@ def memory(
     Each of `captions` is a file, a URL, or `msrvtt` or `msvd` for that data set's training captions.
     """
     from avcap.encoders.catalog import make_encoder
+    from avcap.formats.replacing import STANDARD_OUTPUT
     from avcap.retrieval.collection import gather
     from avcap.retrieval.towers import aligned
     from avcap.settings.base import validated
     from avcap.settings.hardware import given_hardware
     from avcap.settings.texts import MemorySettings, TextSettings
 
+    if Path(output) == STANDARD_OUTPUT:
+        raise UserError("A memory is a folder, which cannot be printed. Name one with -o.")
     hardware, folder = given_hardware(device, precision, threads), Path(output)
     texts = validated(TextSettings, {"captions": captions} | ({} if exact is None else {"exact": exact}))
     windows = max(1, FRAMES // aligned(make_encoder(encoder, settings)).frames_per_window)
@@ -49,9 +56,10 @@ def memory(
     from avcap.retrieval.recall import Memory, Space
 
     check_room_for_memory(folder, overwrite)
-    vectors = embed_groups(groups, chosen, texts, hardware)
+    vectors = embed_groups(groups, chosen, texts, hardware, folder / RESUME)
     space = Space.of(encoder, chosen.feature_settings(hardware.precision), vectors)
     save_memory(Memory(groups, [space], idf_of(groups), MemorySettings()), folder)
+    shutil.rmtree(folder / RESUME)
     return folder
 
 

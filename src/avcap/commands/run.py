@@ -42,8 +42,16 @@ def _snakemake_call(preset: str | None, settings: Mapping[str, Any], arguments: 
         path = Path(".snakemake", "avcap", f"{digest(config)}.json").absolute()
         write_text(path, json.dumps(config))
         call += ["--configfile", str(path)]
+    if not _names_cores_or_a_cluster(rest):
+        call += ["--cores", "all"]
     snakefile = Path("Snakefile") if Path("Snakefile").exists() else ROOT / "Snakefile"
     return [*call, "--snakefile", str(snakefile), *rest]
+
+
+def _names_cores_or_a_cluster(arguments: Sequence[str]) -> bool:
+    """Snakemake cuts a remote job's threads down to `--cores`, so the cores of this machine must not be its default."""
+    options = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile", "--workflow-profile")
+    return "SNAKEMAKE_PROFILE" in os.environ or any(argument.startswith(options) for argument in arguments)
 
 
 def command(

@@ -8,9 +8,9 @@ from pathlib import Path
 from avcap.datasets.clip import Clip, Dataset, Source, Split
 
 SEED = 2017
-SIZES: dict[Split, int] = {"train": 144, "val": 24, "test": 40}
-COLOURS = {"red": (220, 40, 40), "green": (40, 190, 70), "blue": (50, 90, 235), "yellow": (235, 215, 40)}
-SHAPES = ("ball", "square", "triangle")
+SIZES: dict[Split, int] = {"train": 72, "val": 16, "test": 32}
+COLOURS = {"red": (220, 40, 40), "green": (40, 190, 70), "blue": (50, 90, 235)}
+SHAPES = ("ball", "triangle")
 MOTIONS = {"slides": "sliding", "grows": "growing", "blinks": "blinking"}
 SOUNDS = {"bell": ("rings", "ringing"), "siren": ("wails", "wailing"), "drum": ("beats", "beating")}
 SOUND_WORDS = frozenset({*SOUNDS, *(verb for verbs in SOUNDS.values() for verb in verbs), "silence"})

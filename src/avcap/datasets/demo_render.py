@@ -49,7 +49,7 @@ def _frames(scene: Scene, random: np.random.Generator) -> list[np.ndarray]:
             if scene.shape == "triangle":
                 draw.polygon([(x, box[1]), (box[0], box[3]), (box[2], box[3])], colour)
             else:
-                (draw.ellipse if scene.shape == "ball" else draw.rectangle)(box, colour)
+                draw.ellipse(box, colour)
         frames.append(np.asarray(image))
     return frames
 

@@ -49,10 +49,6 @@ def read_location(location: str, parse: Callable[[Document], T]) -> T:
     return read_file(file, lambda path: parse(read_document(path, member)))
 
 
-def open_document(location: str) -> Document:
-    return read_location(location, lambda document: document)
-
-
 def media_stem(name: str) -> str:
     """`name` without its suffix, if that is a media file's."""
     stem, dot, suffix = name.rpartition(".")

@@ -1,14 +1,14 @@
 """The likeliest next words of a beam, found without normalising or sorting the whole vocabulary."""
 
-from math import ceil, e, log2
+from math import ceil
 
 import torch
 from torch import Tensor
 
+from avcap.kernels.logits import peaks_and_logsumexp
 from avcap.models.vocabulary import EOS, RESERVED
 
 GROUP = 32  # words
-LOGITS_AT_ONCE = {"cpu": 2**19, "cuda": 2**27}  # on a CPU, what its cache holds
 
 
 class Continuations:
@@ -19,21 +19,10 @@ class Continuations:
         self.logits, self.rows = logits[:, RESERVED:], rows
         self.words = self.logits.shape[1]
         self.groups = ceil(self.words / GROUP)
-        parts = self.logits.split(ceil(LOGITS_AT_ONCE[logits.device.type] / self.words))
-        self.peaks, normalisers = map(torch.cat, zip(*map(self._survey, parts), strict=True))
+        self.peaks, normalisers = peaks_and_logsumexp(self.logits, self.groups)
         normalisers = torch.cat([normalisers, logits[:, :RESERVED].float()], 1).logsumexp(1)
         self.offsets = scores - normalisers[rows]
         self.endings = self.offsets + logits[:, EOS][rows]
-
-    def _survey(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Each group's largest logit, and the logsumexp of all. Word w is in group w % groups."""
-        padded = logits.new_empty(len(logits), GROUP * self.groups, dtype=torch.float32)
-        padded[:, : self.words], padded[:, self.words :] = logits, -torch.inf
-        peaks = padded.view(-1, GROUP, self.groups).amax(1)
-        top = peaks.amax(1, keepdim=True)
-        # torch's exp2 is several times as quick as its exp.
-        shares = torch.add(top * -log2(e), padded, alpha=log2(e), out=padded).exp2_()
-        return peaks, top + shares.sum(1, keepdim=True).log()
 
     def best(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each clip's best, in order: their scores, their parents' places in the beam, and their last words."""

@@ -1,6 +1,7 @@
 """Which modality, and which moment of it, a captioner attended to for each word."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -9,11 +10,12 @@ from torch.nn.utils.rnn import pad_sequence
 from avcap.encoders.base import Encoder, VisualEncoder
 from avcap.encoders.catalog import encoder_from_features
 from avcap.encoders.windows import window_starts
+from avcap.kernels.memory import Halving
+from avcap.kernels.runtime import Runtime
 from avcap.media.frames import FPS
 from avcap.models.attention import AttentionCaptioner
 from avcap.models.batch import ClipFeatures, in_batches
 from avcap.models.system import System
-from avcap.runtime import Runtime
 
 CLIPS_PER_BATCH = 64
 
@@ -37,7 +39,8 @@ def modality_attention(
     if not isinstance(model, AttentionCaptioner):
         return
     encoders = [encoder_from_features(entry.features) for entry in system.inputs] if lengths else []
-    for some in in_batches(captions, features.__getitem__, CLIPS_PER_BATCH):
+
+    def records(some: Sequence[str]) -> Iterator[dict[str, Any]]:
         words = {clip_id: captions[clip_id].split(" ") for clip_id in some}
         encoded = pad_sequence([torch.tensor(system.vocabulary.encode(own)) for own in words.values()], True)
         with torch.inference_mode(), runtime.autocast():
@@ -55,6 +58,10 @@ def modality_attention(
                     record["moments"][entry.name] = [round(times[place], 2) for place in places[k][row][: len(own)]]
                     record["peaks"][entry.name] = peaks[k][row][: len(own)]
             yield record
+
+    halving = Halving()
+    for batch in in_batches(captions, features.__getitem__, CLIPS_PER_BATCH):
+        yield from chain(*halving.map(lambda some: list(records(some)), batch))
 
 
 def vector_times(encoder: Encoder, vectors: int, seconds: float) -> list[float]:

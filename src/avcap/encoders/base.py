@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
+    from avcap.kernels.runtime import Runtime
     from avcap.media.samples import Samples
-    from avcap.runtime import Runtime
 
 
 class Encoder(Reading):

@@ -14,8 +14,8 @@ from avcap.settings.captioner import Layer
 if TYPE_CHECKING:
     import numpy as np
 
+    from avcap.kernels.runtime import Runtime
     from avcap.media.samples import Samples
-    from avcap.runtime import Runtime
 
 
 class BagOfAudioWords(AudioEncoder):

@@ -12,7 +12,7 @@ from avcap.encoders.base import VisualEncoder, VisualNetwork
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 PUBLIC = "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
 HELP = (

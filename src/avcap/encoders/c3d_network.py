@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from avcap.encoders.layers import Convolution, Dense, halved
-from avcap.runtime import Runtime
+from avcap.kernels.convolutions import Convolution, convolution, halved
+from avcap.kernels.layers import Dense
+from avcap.kernels.runtime import Runtime
 
 BLOCKS = {"1": (64,), "2": (128,), "3": (256, 256), "4": (512, 512), "5": (512, 512)}
 
@@ -25,38 +25,11 @@ def layout() -> dict[str, tuple[int, ...]]:
     }
 
 
-class PairedConvolution:
-    """A 3x3x3 convolution and a ReLU. By Winograd's F(2, 3), two frames take four 3x3 convolutions, not six."""
-
-    def __init__(self, weight: Tensor, bias: Tensor, runtime: Runtime) -> None:
-        before, during, after = weight.unbind(2)
-        self._shared = Convolution((before + during + after) / 2, bias, runtime, rectifies=False)
-        self._opposed = Convolution((before - during + after) / 2, None, runtime, rectifies=False)
-        self._first, self._second = Convolution(before, None, runtime), Convolution(after, None, runtime)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        first, second = x[:, 0::2], x[:, 1::2]
-        from_earlier, from_later = -second, -first
-        from_earlier[:, 1:] += second[:, :-1]
-        from_later[:, :-1] += first[:, 1:]
-        shared, opposed = self._shared((first + second).flatten(0, 1)), self._opposed((second - first).flatten(0, 1))
-        pair = (
-            self._first(from_earlier.flatten(0, 1), shared + opposed),
-            self._second(from_later.flatten(0, 1), shared.sub_(opposed)),
-        )
-        return torch.stack(pair, 1).view(*x.shape[:-1], -1)
-
-
 def c3d(weights: Mapping[str, Tensor], runtime: Runtime) -> Callable[[Tensor], Tensor]:
-    def convolution(name: str) -> Callable[[Tensor], Tensor]:
-        # With three channels there is too little to save, and a GPU is not short of multiplications.
-        kind = Convolution if name == "conv1a" or runtime.device.type != "cpu" else PairedConvolution
-        return kind(weights[f"{name}.weight"], weights[f"{name}.bias"], runtime)
+    def layer(name: str) -> Convolution:
+        return convolution(weights[f"{name}.weight"], weights[f"{name}.bias"], runtime)
 
-    blocks = {
-        block: [convolution(f"conv{block}{letter}") for letter in "ab"[: len(widths)]]
-        for block, widths in BLOCKS.items()
-    }
+    blocks = {block: [layer(f"conv{block}{x}") for x in "ab"[: len(widths)]] for block, widths in BLOCKS.items()}
     fc6 = Dense(weights["fc6.weight"], weights["fc6.bias"], runtime, "relu")
 
     def run(x: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The one path from a clip to its features, for the workflow and for `avcap features` alike."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from avcap.datasets.clip import Source, Unavailable
 from avcap.encoders.base import AudioEncoder, AudioNetwork, VisualEncoder, VisualNetwork
 from avcap.encoders.windows import read_windows
 from avcap.formats.store import Entry
+from avcap.kernels.memory import Halving
 from avcap.media.frames import Pixels
 from avcap.media.samples import Samples
 from avcap.prefetch import each_ahead, prefetch
@@ -18,7 +19,7 @@ from avcap.settings.hardware import Hardware
 if TYPE_CHECKING:
     from torch import Tensor
 
-FRAMES_PER_BATCH = {"cpu": 8, "cuda": 256}  # for each thread that embeds
+FRAMES_PER_BATCH = {"cpu": 8, "gpu": 256}  # for each thread that embeds
 
 
 def audio_features(
@@ -54,18 +55,22 @@ def visual_features(
     """Threads decode and resize while the network runs. A batch takes windows from as many clips as it needs."""
     import torch
 
-    from avcap.runtime import use_one_core
+    from avcap.kernels.threads import use_one_core
 
     runtime = hardware.start()
     torch.get_num_threads()  # fixes this thread's count before others set theirs
     network = loaded or encoder.load(runtime)
-    lanes = hardware.threads if network.is_thread_safe and runtime.device.type == "cpu" else 1
-    batch_size = lanes * max(1, FRAMES_PER_BATCH[runtime.device.type] // encoder.frames_per_window)
+    lanes = runtime.workers(hardware.threads) if network.is_thread_safe else 1
+    batch_size = lanes * max(1, runtime.batch_size(**FRAMES_PER_BATCH) // encoder.frames_per_window)
+    halving = Halving()
 
     @torch.inference_mode()
-    def embed(windows: "list[list[Tensor]]") -> np.ndarray:
+    def embed_at_once(windows: "Sequence[list[Tensor]]") -> np.ndarray:
         frames = torch.stack([frame for window in windows for frame in window]).to(runtime.device)
         return network.embed(frames.unflatten(0, (len(windows), -1))).float().cpu().numpy()
+
+    def embed(windows: "Sequence[list[Tensor]]") -> np.ndarray:
+        return np.concatenate(halving.map(embed_at_once, windows))
 
     def decode(clip_id: str) -> Iterator["list[Tensor] | Unavailable | None"]:
         """The clip's windows, and then None, or what went wrong."""

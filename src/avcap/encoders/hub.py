@@ -1,7 +1,8 @@
 """Weights from the Hugging Face hub."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,3 +97,19 @@ def tensor_reader(folder: Path, optional_prefix: str = "") -> Callable[[str], "T
         return file.get_tensor(key)
 
     return read
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Published configurations draw warnings that no user can act on."""
+    from transformers.utils import logging
+
+    verbosity, shows_progress = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if shows_progress:
+            logging.enable_progress_bar()

@@ -17,7 +17,7 @@ from avcap.errors import UserError
 from avcap.settings.hardware import Hardware
 
 if TYPE_CHECKING:
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 PROCESSOR_FILES = ("preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json")
 TUNED = {"siglip": "siglip2", "siglip_vision_model": "siglip2", "whisper": "whisper"}  # by the model's type

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,13 @@ import transformers
 from torch import Tensor
 
 from avcap.encoders.base import AudioNetwork, VisualNetwork
-from avcap.encoders.layers import speed_up_linear_layers
+from avcap.encoders.hub import quiet_transformers
 from avcap.encoders.sound import averaged, waves
 from avcap.errors import UserError, some
+from avcap.kernels.layers import speed_up_linear_layers
+from avcap.kernels.memory import is_out_of_memory
+from avcap.kernels.runtime import Runtime
 from avcap.media.samples import Samples
-from avcap.runtime import Runtime
 
 LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 SHORTEST_SECONDS = 0.1  # shorter sound is padded, so that every network gives a state
@@ -25,17 +26,15 @@ NEVER_USED = ("masked_spec_embed", "mask_token", "num_batches_tracked")  # serve
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """Quietens transformers, and turns the failure to load a model, or to try it out, into a message."""
-    transformers.logging.disable_progress_bar()
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
+    """Turns the failure to load a model, or to try it out, into a message."""
     try:
-        yield
+        with quiet_transformers():
+            yield
     except Exception as error:  # a model of another kind can fail in any way
+        if is_out_of_memory(error):
+            raise
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise UserError(f"Cannot use {name} as an encoder: {cause}.") from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
 
 
 def visual_network(folder: Path, frames: int | None, runtime: Runtime) -> VisualNetwork:
@@ -65,7 +64,7 @@ def visual_network(folder: Path, frames: int | None, runtime: Runtime) -> Visual
 
 
 def audio_network(folder: Path, rate_hz: int, seconds: float, frames_per_vector: int, runtime: Runtime) -> AudioNetwork:
-    runtime = replace(runtime, dtype=torch.float32)  # in bfloat16, wav2vec2 keeps a cosine of only 0.993
+    runtime = runtime.without_bfloat16()  # in bfloat16, wav2vec2 keeps a cosine of only 0.993
     run = _model(folder, "get_audio_features", runtime, pools=False)
     processor = transformers.AutoFeatureExtractor.from_pretrained(folder, **LOCAL)
 
@@ -80,7 +79,7 @@ def audio_network(folder: Path, rate_hz: int, seconds: float, frames_per_vector:
         stretches = -(-len(samples) // round(seconds * rate_hz))
         return averaged(map(states, waves(samples, -(-len(samples) // stretches))), frames_per_vector)
 
-    return AudioNetwork(embed(np.zeros(rate_hz, np.int16)).shape[1], embed)
+    return AudioNetwork(embed(np.zeros(rate_hz, np.int16)).shape[1], embed, runtime.precision)
 
 
 def _model(folder: Path, joint_features: str, runtime: Runtime, pools: bool) -> Callable[..., Tensor]:

@@ -13,8 +13,8 @@ from avcap.settings.captioner import Layer, Scaling
 if TYPE_CHECKING:
     import numpy as np
 
+    from avcap.kernels.runtime import Runtime
     from avcap.media.samples import Samples
-    from avcap.runtime import Runtime
 
 COEFFICIENTS, BANDS = 13, 26
 FRAMES_AT_ONCE = 2048  # bounds the memory that a long clip takes

@@ -11,7 +11,7 @@ from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 # A config.json leaves out what agrees with these.
 DEFAULTS = {
@@ -34,9 +34,9 @@ class Siglip2(VisualEncoder):
         return model_folder(self.weights, "preprocessor_config.json")
 
     def load(self, runtime: Runtime) -> VisualNetwork:
-        from avcap.encoders.layers import Dense
         from avcap.encoders.pixels import normalise, resizer
         from avcap.encoders.transformer import Block, Checkpoint, Perceptron, patches
+        from avcap.kernels.layers import Dense
 
         folder = self._folder()
         config = read_json(folder / "config.json")
@@ -49,7 +49,7 @@ class Siglip2(VisualEncoder):
         width = len(kernel)
         project = Dense(kernel.flatten(1), saved["embeddings.patch_embedding.bias"], saved.exact.runtime)
         positions = saved.exact.placed(saved["embeddings.position_embedding.weight"])
-        # Rounding in the first block costs more accuracy than in all the others, so it stays in float32.
+        # Rounding in the first block costs more accuracy than in all the others, so it is spared bfloat16.
         blocks = [
             Block((saved if n else saved.exact) / "encoder.layers" / n, heads, activation)
             for n in range(config["num_hidden_layers"])

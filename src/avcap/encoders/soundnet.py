@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import nn
 
+    from avcap.kernels.runtime import Runtime
     from avcap.media.samples import Samples
-    from avcap.runtime import Runtime
 
 PUBLIC = "https://github.com/pseeth/soundnet_keras/raw/fb793cd5f5973ca6c6bccc90286c49d9312707c2/models/sound8.npy"
 HELP = (

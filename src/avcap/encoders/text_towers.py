@@ -1,6 +1,8 @@
 """The text towers of SigLIP 2 and X-CLIP, which put captions in the same space as those encoders' features."""
 
+import logging
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +12,47 @@ from torch import Tensor
 from torch.nn import functional
 
 from avcap.encoders.hub import read_json, tensor_reader
-from avcap.encoders.layers import Dense
 from avcap.encoders.transformer import Block, Checkpoint, Perceptron
-from avcap.prefetch import each_ahead
+from avcap.formats.unit_rows import appending, read_rows
+from avcap.kernels.layers import Dense
+from avcap.kernels.memory import Halving
+from avcap.kernels.runtime import Runtime
 from avcap.progress import track
-from avcap.runtime import Runtime, use_one_core
 
-# From captions to unit vectors, (captions, width). They are float16, since there may be a million.
-Tower = Callable[[Sequence[str]], np.ndarray]
-TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 65_536}
+TOKENS_AT_ONCE = {"cpu": 1024, "gpu": 65_536}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tower:
+    run: Callable[[list[list[int]]], Tensor]  # from each caption's tokens to its vector
+    tokenizer: Tokenizer
+    width: int
+    batch: int
+    runtime: Runtime
+
+    def __call__(self, captions: Sequence[str], resume: Path | None = None) -> np.ndarray:
+        """Unit vectors, (captions, width). They are float16, since there may be a million.
+
+        The file `resume` keeps each batch. Its name must stand for the weights, the precision and the captions.
+        """
+        rows = [self.tokenizer.encode(caption.lower()).ids for caption in captions]
+        # Neighbours then have about one length, and begin alike.
+        order = sorted(range(len(rows)), key=lambda at: (len(rows[at]) // 4, rows[at]))
+        kept = read_rows(resume, self.width) if resume else np.zeros((0, self.width), np.float16)
+        batches = [order[start : start + self.batch] for start in range(len(kept), len(order), self.batch)]
+        log.info("Embedding %d captions, and reusing %d", len(order) - len(kept), len(kept))
+        halving = Halving()
+
+        @torch.inference_mode()
+        def embed(places: Sequence[int]) -> np.ndarray:
+            return functional.normalize(self.run([rows[at] for at in places]).float()).half().cpu().numpy()
+
+        done = self.runtime.map(lambda batch: np.concatenate(halving.map(embed, batch)), batches)
+        done = appending(resume, kept, done) if resume else done
+        vectors = np.concatenate([kept, *track(done, len(batches), "embedding captions")])
+        return vectors[np.argsort(order)]
 
 
 def siglip_tower(folder: Path, runtime: Runtime) -> Tower:
@@ -41,7 +75,9 @@ def siglip_tower(folder: Path, runtime: Runtime) -> Tower:
             tokens = block(tokens, wanted=1 if block is blocks[-1] else None)
         return head(last_norm(tokens[:, 0]))
 
-    return _tower(run, tokenizer, TOKENS_AT_ONCE[runtime.device.type] // length, runtime)
+    return Tower(
+        run, tokenizer, len(saved["head.bias"]), max(1, runtime.batch_size(**TOKENS_AT_ONCE) // length), runtime
+    )
 
 
 def clip_tower(folder: Path, runtime: Runtime) -> Tower:
@@ -58,7 +94,8 @@ def clip_tower(folder: Path, runtime: Runtime) -> Tower:
         )
         for layer in (saved / "encoder.layers" / n for n in range(config.get("num_hidden_layers", 12)))
     ]
-    last_norm, head = saved.norm("final_layer_norm"), Dense(saved.read("text_projection.weight"), None, runtime)
+    projection = saved.read("text_projection.weight")
+    last_norm, head = saved.norm("final_layer_norm"), Dense(projection, None, runtime)
     embed, tokenizer, _ = _embeddings(folder, saved)
 
     def run(rows: list[list[int]]) -> Tensor:
@@ -72,7 +109,7 @@ def clip_tower(folder: Path, runtime: Runtime) -> Tower:
             tokens = perceptron.added_to(tokens, second_norm(tokens))
         return head(last_norm(tokens[paths[:, -1]]))
 
-    return _tower(run, tokenizer, TOKENS_AT_ONCE[runtime.device.type] // 8, runtime)
+    return Tower(run, tokenizer, len(projection), max(1, runtime.batch_size(**TOKENS_AT_ONCE) // 8), runtime)
 
 
 def _prefix_tree(rows: list[list[int]]) -> tuple[Tensor, ...]:
@@ -95,24 +132,3 @@ def _embeddings(folder: Path, saved: Checkpoint) -> tuple[Callable[[Tensor, Tens
     tokenizer.no_padding()
     tokenizer.enable_truncation(len(positions))
     return lambda ids, places: saved.exact.placed(words[ids] + positions[places]), tokenizer, len(positions)
-
-
-def _tower(run: Callable[[list[list[int]]], Tensor], tokenizer: Tokenizer, batch: int, runtime: Runtime) -> Tower:
-    def embed(captions: Sequence[str]) -> np.ndarray:
-        rows = [tokenizer.encode(caption.lower()).ids for caption in captions]
-        # Neighbours then have about one length, and begin alike.
-        order = sorted(range(len(rows)), key=lambda at: (len(rows[at]) // 4, rows[at]))
-        batches = [order[start : start + batch] for start in range(0, len(order), batch)]
-
-        @torch.inference_mode()
-        def some(places: list[int]) -> np.ndarray:
-            use_one_core()
-            return functional.normalize(run([rows[at] for at in places]).float()).half().cpu().numpy()
-
-        threads = torch.get_num_threads()
-        done = each_ahead(some, batches, threads if runtime.device.type == "cpu" else 1)
-        vectors = np.concatenate(list(track(done, len(batches), "embedding captions")))
-        torch.set_num_threads(threads)
-        return vectors[np.argsort(order)]
-
-    return embed

@@ -12,7 +12,7 @@ from avcap.encoders.hub import hub_folder
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 
 class TimmImage(VisualEncoder):
@@ -36,8 +36,8 @@ class TimmImage(VisualEncoder):
         import timm
         import torch
 
-        from avcap.encoders.layers import speed_up_linear_layers
         from avcap.encoders.pixels import normalise
+        from avcap.kernels.layers import speed_up_linear_layers
 
         network: Any = timm.create_model(f"local-dir:{self._folder()}", pretrained=True, num_classes=0).eval()
         # Batch normalisation keeps its float32 statistics: rounding them costs more accuracy than all else.

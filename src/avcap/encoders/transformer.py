@@ -5,15 +5,15 @@ They start seconds sooner than transformers' classes, read only the tensors that
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from avcap.encoders.layers import Dense
-from avcap.runtime import Runtime
-
-SCORES_AT_ONCE = 1 << 19  # so that they stay in a core's cache
+from avcap.kernels.attention import attend
+from avcap.kernels.layers import Dense
+from avcap.kernels.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Checkpoint:
 
     @property
     def exact(self) -> "Checkpoint":
-        """For layers that stay in float32."""
-        return replace(self, runtime=replace(self.runtime, dtype=torch.float32))
+        """For layers that bfloat16 would harm."""
+        return replace(self, runtime=self.runtime.without_bfloat16())
 
     def placed(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.runtime.device, self.runtime.dtype)
@@ -47,20 +47,6 @@ class Checkpoint:
         return lambda x: self.placed(functional.layer_norm(x.float(), weight.shape, weight, bias, self.epsilon))
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
-    """All are (batch, tokens, width), and the queries are already scaled."""
-    q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (queries, keys, values))
-    if q.device.type != "cpu" or q.dtype == torch.float32:
-        return functional.scaled_dot_product_attention(q, k, v, scale=1.0).transpose(1, 2).flatten(2)
-    # In bfloat16 on a CPU, two plain products take half the time of torch's fused kernel.
-    mixed = queries.new_empty(queries.shape)
-    step = max(1, SCORES_AT_ONCE // (heads * q.shape[2] * k.shape[2]))
-    outputs = mixed.unflatten(2, (heads, -1)).transpose(1, 2)
-    for some_q, some_k, some_v, output in zip(*(x.split(step) for x in (q, k, v, outputs)), strict=True):
-        output.copy_((some_q @ some_k.mT).softmax(-1) @ some_v)
-    return mixed
-
-
 class SelfAttention:
     def __init__(self, saved: Checkpoint, heads: int) -> None:
         query = saved["q_proj.weight"]
@@ -68,12 +54,13 @@ class SelfAttention:
         weight = torch.cat([query * scale, saved["k_proj.weight"], saved["v_proj.weight"]])
         # A bias on the keys shifts all of a query's scores alike, so it changes nothing.
         bias = torch.cat([saved["q_proj.bias"] * scale, torch.zeros(len(query)), saved["v_proj.bias"]])
-        self._project, self._output, self._heads = Dense(weight, bias, saved.runtime), saved.dense("out_proj"), heads
+        self._project, self._output = Dense(weight, bias, saved.runtime), saved.dense("out_proj")
+        self._attend = partial(attend, heads=heads, runtime=saved.runtime)
 
     def added_to(self, residual: Tensor, x: Tensor) -> Tensor:
-        """Only as many of the first tokens ask as `residual` has."""
+        """Attention is computed only for the first `residual.shape[1]` tokens."""
         queries, keys, values = self._project(x).chunk(3, -1)
-        return self._output.added_to(residual, attend(queries[:, : residual.shape[1]], keys, values, self._heads))
+        return self._output.added_to(residual, self._attend(queries[:, : residual.shape[1]], keys, values))
 
 
 class Perceptron:

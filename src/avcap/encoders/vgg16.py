@@ -12,7 +12,7 @@ from avcap.encoders.timm_image import TimmImage
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the convolutions' places in `features`
 
@@ -28,8 +28,9 @@ class Vgg16(TimmImage):
     def load(self, runtime: Runtime) -> VisualNetwork:
         import torch
 
-        from avcap.encoders.layers import Convolution, Dense, halved
         from avcap.encoders.pixels import normalise
+        from avcap.kernels.convolutions import convolution, halved
+        from avcap.kernels.layers import Dense
 
         folder = self._folder()
         config = read_json(folder / "config.json")
@@ -37,13 +38,16 @@ class Vgg16(TimmImage):
             return super().load(runtime)
         read, expects = tensor_reader(folder), config["pretrained_cfg"]
         blocks = [
-            [Convolution(read(f"features.{n}.weight"), read(f"features.{n}.bias"), runtime) for n in block]
+            [convolution(read(f"features.{n}.weight"), read(f"features.{n}.bias"), runtime) for n in block]
             for block in BLOCKS
         ]
         fc6, fc7 = (
             Dense(read(f"pre_logits.{name}.weight").flatten(1), read(f"pre_logits.{name}.bias"), runtime, "relu")
             for name in ("fc1", "fc2")
         )
+
+        # A CPU convolves a few frames at a time, which stay in its cache. The wide layers want the whole batch.
+        group = runtime.batch_size(cpu=2, gpu=256)
 
         def convolved(frames: Tensor) -> Tensor:
             x = normalise(frames, expects["mean"], expects["std"], runtime.dtype).movedim(1, -1).contiguous()
@@ -54,8 +58,6 @@ class Vgg16(TimmImage):
             return x.movedim(-1, 1).flatten(1)
 
         def embed(windows: Tensor) -> Tensor:
-            # A CPU convolves a few frames at a time, which stay in its cache. The wide layers want the whole batch.
-            groups = windows[:, 0].split(2 if runtime.device.type == "cpu" else len(windows))
-            return fc7(fc6(torch.cat([convolved(frames) for frames in groups])))
+            return fc7(fc6(torch.cat([convolved(frames) for frames in windows[:, 0].split(group)])))
 
         return VisualNetwork(4096, self.resizer(expects), embed, is_thread_safe=True)

@@ -13,8 +13,8 @@ from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
 if TYPE_CHECKING:
     import numpy as np
 
+    from avcap.kernels.runtime import Runtime
     from avcap.media.samples import Samples
-    from avcap.runtime import Runtime
 
 FFT_SAMPLES, HOP_SAMPLES, SAMPLES_PER_STATE = 400, 160, 320
 
@@ -36,9 +36,9 @@ class Whisper(AudioEncoder):
         from torch.nn import functional
         from transformers.audio_utils import mel_filter_bank
 
-        from avcap.encoders.layers import Dense
         from avcap.encoders.sound import averaged, waves
         from avcap.encoders.transformer import Block, Checkpoint
+        from avcap.kernels.layers import Dense
 
         assert runtime is not None
         folder = self._folder()

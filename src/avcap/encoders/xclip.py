@@ -14,7 +14,7 @@ from avcap.errors import UserError
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 # A config.json may leave out what agrees with these.
 DEFAULTS = {
@@ -56,9 +56,9 @@ def vision_config(config: dict[str, Any]) -> dict[str, Any]:
 def load_xclip(folder: Path, runtime: Runtime) -> VisualNetwork:
     import torch
 
-    from avcap.encoders.layers import Dense
     from avcap.encoders.pixels import normalise, resizer
     from avcap.encoders.transformer import Block, Checkpoint, SelfAttention, patches
+    from avcap.kernels.layers import Dense
 
     config, expects = vision_config(read_json(folder / "config.json")), read_json(folder / "preprocessor_config.json")
     heads, activation, side = config["num_attention_heads"], config["hidden_act"], config["image_size"]

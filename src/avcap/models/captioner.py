@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from avcap.kernels.dropout import Dropout
+from avcap.kernels.linear import Linear
+from avcap.kernels.lstm import LSTM, State
 from avcap.models.batch import ClipFeatures, Sequences, collate
-from avcap.models.dropout import Dropout, drop_modalities
-from avcap.models.linear import Linear
-from avcap.models.lstm import LSTM, State
+from avcap.models.dropout import drop_modalities
 from avcap.models.modality import Encoded, Modality
 from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import ModelSettings, Reading

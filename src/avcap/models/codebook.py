@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from avcap.errors import UserError
-from avcap.models.linear import laid_out, product
+from avcap.kernels.nearest import nearest
 
 SAMPLE_PER_WORD = 50
 ITERATIONS = 10
-ROWS_AT_ONCE = {"cpu": 128, "cuda": 16_384}
 
 
 def sample_rows(clips: Sequence[np.ndarray], most: int, random: np.random.Generator) -> Tensor:
@@ -39,13 +38,6 @@ def fit_codebook(words: Tensor, scale: Tensor, clips: Sequence[np.ndarray], rand
         owners = nearest(sample, words)
         counts = owners.bincount(minlength=len(words))[:, None]
         words.copy_(torch.where(counts > 0, torch.zeros_like(words).index_add_(0, owners, sample) / counts, words))
-
-
-def nearest(vectors: Tensor, words: Tensor) -> Tensor:
-    weight, bias = laid_out(words, words.dtype), words.square().sum(1) / -2
-    closeness = (product(rows, weight, bias) for rows in vectors.split(ROWS_AT_ONCE[vectors.device.type]))
-    # numpy's argmax is vectorised, and torch's is not.
-    return torch.cat([torch.from_numpy(x.numpy().argmax(1)) if x.is_cpu else x.argmax(1) for x in closeness])
 
 
 def histogram(vectors: np.ndarray, words: Tensor, scale: Tensor) -> np.ndarray:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from avcap.kernels.dropout import Dropout
+from avcap.kernels.linear import COARSE, Linear, rounded, working_dtype
+from avcap.kernels.lstm import LSTM
+from avcap.kernels.probe import is_tuned
 from avcap.models.batch import Sequences
-from avcap.models.dropout import Dropout
-from avcap.models.linear import COARSE, Linear, rounded, working_dtype
-from avcap.models.lstm import LSTM
 from avcap.models.preparation import Preparation
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -37,7 +38,7 @@ class Modality(nn.Module):
         clips, time = (torch.arange(size, device=values.device) for size in values.shape[:2])
         last = (lengths - 1).clamp(min=0)
         is_padding = time > last[:, None]
-        if values.is_cpu:  # a GPU would lose more by waiting for the count
+        if is_tuned(values):  # a GPU would lose more by waiting for the count
             h = self._embed_without_padding(values, time < lengths[:, None])
         else:
             h = self._embed(self.preparation.standardise(values, lengths > 0))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from avcap.kernels.linear import Linear
+from avcap.kernels.lstm import State
 from avcap.models.captioner import Captioner, Memory
-from avcap.models.linear import Linear
-from avcap.models.lstm import State
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 

@@ -1,6 +1,5 @@
 """An experiment, checked and worked out from its config, in the terms that the rules need."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,18 +11,24 @@ from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.keys import as_key, readable_key
 from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
 from avcap.plan.texts import TextPlan
-from avcap.project import with_public_dataset
+from avcap.project import DEMO, with_public_dataset
 from avcap.settings.base import validated
 from avcap.settings.captioner import Reading
 from avcap.settings.experiment import ExperimentSettings
+from avcap.settings.files import read_config
+from avcap.settings.overrides import merged
 
-MAX_CPU_THREADS = 8  # one job gains little from more
 Kind = TypeVar("Kind", bound=PlannedSystem)
 
 
 class Plan:
     def __init__(self, config: Mapping[str, Any], demo_folder: str) -> None:
-        self.settings = settings = validated(ExperimentSettings, with_public_dataset(config))
+        settings = validated(ExperimentSettings, with_public_dataset(config))
+        data, name = settings.dataset, dataset_name(settings.dataset)
+        is_demo = name == "demo" and not (data.clips or data.captions or data.media)
+        if is_demo:
+            settings = validated(ExperimentSettings, merged(read_config(DEMO), with_public_dataset(config)))
+        self.settings = settings
         declared = plan_systems(settings)
         self.systems = {name: system for name, system in declared.items() if not self._lacks_data(system)}
         self.waiting = [name for name in declared if name not in self.systems]
@@ -36,10 +41,8 @@ class Plan:
         used = [*stored, *(network for system in self.systems.values() for network in system.networks)]
         self.networks = {self.feature_name(encoder): encoder for encoder in used if encoder.is_network}
 
-        name = dataset_name(settings.dataset)
         if not settings.dataset.videos and (own := [e.model for e in used if not isinstance(e, Imported)]):
             raise UserError(f"dataset.videos is false, so only imported features can be used, and not {own[0]}.")
-        is_demo = name == "demo" and not (settings.dataset.clips or settings.dataset.captions or settings.dataset.media)
         self.data = DataPlan(name, settings.dataset, Path(demo_folder) if is_demo else None)
         towers = [encoder for system in self.systems.values() for encoder in system.towers.values()]
         self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision)
@@ -113,8 +116,6 @@ class Plan:
         """How many a job asks a cluster for. Planning cannot see the nodes, so `auto` asks for none."""
         return int(self.settings.device.startswith("cuda"))
 
-    def threads(self, cores: int, jobs: int, uses_network: bool = True) -> int:
-        """Jobs side by side use a CPU better than threads do. A job on a GPU takes all cores, and so the card."""
-        if uses_network and (self.gpus or (self.settings.device == "auto" and shutil.which("nvidia-smi"))):
-            return cores
-        return max(1, min(MAX_CPU_THREADS, cores // max(1, jobs)))
+    def size_rank(self, system: str) -> int:
+        """Among the trained systems, from 0 for the one with the most encoders."""
+        return sorted(self.trained, key=lambda name: -len(self.trained[name].encoders)).index(system)

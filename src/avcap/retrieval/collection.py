@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from avcap.datasets.layouts import standard_split
-from avcap.datasets.locations import open_document
+from avcap.datasets.locations import read_location
 from avcap.errors import UserError
 from avcap.formats.tables import plain_name
 from avcap.formats.texts import parse_texts
@@ -24,12 +24,12 @@ def read_collection(location: str) -> dict[str, list[str]]:
     public = public_datasets().get(plain_name(location))
     if public and not Path(location).is_file():
         settings = read_config(public)
-        groups = parse_texts(open_document(settings["captions"]))
+        groups = read_location(settings["captions"], parse_texts)
         splits = standard_split(settings["layout"], groups, {})
         if not splits:
             raise UserError(f"{settings['captions']} does not hold the clips of {location}'s standard split.")
         return {name: captions for name, captions in groups.items() if splits.get(name) == "train"}
-    return parse_texts(open_document(location))
+    return read_location(location, parse_texts)
 
 
 def gather(locations: Iterable[str], train: Captions, held_out: Captions) -> list[list[str]]:

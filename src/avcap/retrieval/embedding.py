@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,8 +12,8 @@ from avcap.encoders.text_towers import clip_tower, siglip_tower
 from avcap.encoders.xclip import XClip
 from avcap.metrics.text import offsets
 from avcap.metrics.tokenizer import tokenize
+from avcap.plan.keys import digest
 from avcap.retrieval.towers import Aligned, is_estimated, tower_folder
-from avcap.runtime import Runtime
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import TextSettings
 
@@ -23,27 +24,38 @@ ROWS_AT_ONCE = 4096
 
 
 def embed_groups(
-    groups: Sequence[Sequence[str]], encoder: Aligned, settings: TextSettings, hardware: Hardware
+    groups: Sequence[Sequence[str]], encoder: Aligned, settings: TextSettings, hardware: Hardware, resume: Path
 ) -> np.ndarray:
-    """The mean of each group's unit vectors, in float16. It is short where the captions disagree."""
+    """The mean of each group's unit vectors, in float16. It is short where the captions disagree.
+
+    Finished work is kept in the folder `resume`, which the caller removes once the result is safe.
+    """
     places = {text: at for at, text in enumerate(dict.fromkeys(text for group in groups for text in group))}
-    vectors = _embed(list(places), encoder, settings, hardware.start())
+    vectors = _embed(list(places), encoder, settings, hardware, resume)
     means = np.empty((len(groups), vectors.shape[1]), np.float16)
     for mean, group in zip(means, groups, strict=True):
         mean[:] = vectors[[places[text] for text in group]].mean(0, dtype=np.float32)
     return means
 
 
-def _embed(captions: list[str], encoder: Aligned, settings: TextSettings, runtime: Runtime) -> np.ndarray:
-    folder = tower_folder(encoder.weights, type(encoder))
-    if isinstance(encoder, XClip):
-        return clip_tower(folder, runtime)(captions)
+def _embed(
+    captions: list[str], encoder: Aligned, settings: TextSettings, hardware: Hardware, resume: Path
+) -> np.ndarray:
+    runtime = hardware.start()
+
+    def embedded(texts: list[str], model: Aligned) -> np.ndarray:
+        folder = tower_folder(model.weights, type(model))
+        tower = (clip_tower if isinstance(model, XClip) else siglip_tower)(folder, runtime)
+        # A hub model's folder is named for its revision.
+        name = digest([folder.name, model.weights, model.weights_identity(), hardware.precision, texts])
+        return tower(texts, resume / f"{name}.float16")
+
     if not is_estimated(encoder, len(captions), settings):
-        return siglip_tower(folder, runtime)(captions)
+        return embedded(captions, encoder)
     # SigLIP's tower is twelve times as slow as CLIP's. It reads a sample, and a regression carries that to the rest.
-    guide = clip_tower(tower_folder(settings.guide, XClip), runtime)(captions)
+    guide = embedded(captions, XClip(model="xclip", weights=settings.guide))
     sample = np.random.default_rng(0).permutation(len(captions))[: settings.exact]
-    return estimate(captions, guide, sample, siglip_tower(folder, runtime)([captions[at] for at in sample]))
+    return estimate(captions, guide, sample, embedded([captions[at] for at in sample], encoder))
 
 
 def estimate(captions: Sequence[str], guide: np.ndarray, sample: np.ndarray, known: np.ndarray) -> np.ndarray:

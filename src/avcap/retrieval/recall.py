@@ -14,10 +14,10 @@ from torch import Tensor
 
 from avcap.decoding.mbr import choose
 from avcap.formats.outputs import Hypothesis
+from avcap.kernels.runtime import Runtime
 from avcap.metrics.cider import Idf, cider_matrix
 from avcap.models.batch import ClipFeatures
 from avcap.prefetch import each_ahead
-from avcap.runtime import Runtime
 from avcap.settings.texts import MemorySettings
 
 # A group that is near to every clip says little of any one. So each loses a share of its similarity to the usual clip.

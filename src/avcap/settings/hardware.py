@@ -1,6 +1,7 @@
 """Settings of the hardware."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveInt
@@ -8,10 +9,10 @@ from pydantic import Field, PositiveInt
 from avcap.settings.base import Settings, validated
 
 if TYPE_CHECKING:
-    from avcap.runtime import Runtime
+    from avcap.kernels.runtime import Runtime
 
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
-Precision = Literal["auto", "float32"]  # auto is bfloat16 where the hardware has it
+Precision = Literal["auto", "float32"]  # auto is bfloat16 or 16-bit integers, where the hardware is quicker with them
 
 
 class Hardware(Settings):
@@ -20,11 +21,12 @@ class Hardware(Settings):
     device: Device = "auto"
     precision: Precision = "auto"
     threads: PositiveInt = 1
+    card_locks: Path | None = None  # the folder in which jobs that run side by side claim a GPU each
 
     def start(self) -> "Runtime":
-        from avcap.runtime import Runtime
+        from avcap.kernels.runtime import Runtime
 
-        return Runtime.start(self.device, self.precision, self.threads)
+        return Runtime.start(self.device, self.precision, self.threads, self.card_locks)
 
 
 def given_hardware(device: str | None, precision: str | None, threads: int | None) -> Hardware:

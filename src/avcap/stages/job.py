@@ -14,6 +14,8 @@ from typing import Any
 from filelock import FileLock
 
 from avcap.errors import UserError
+from avcap.kernels.host import tune_own_process
+from avcap.kernels.memory import explaining_lack_of_memory
 from avcap.plan.keys import digest
 from avcap.plan.provenance import record_sources
 from avcap.settings.hardware import Hardware
@@ -23,6 +25,7 @@ from avcap.stages.sources import ShardSources
 @contextmanager
 def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     """Sends output to the job's log, but a failure's cause to the terminal too. Gives the settings in `params.key`."""
+    tune_own_process()
     # A job can outlive a run that was killed. Its successor waits for it, and then reuses what it did.
     turn = FileLock(Path(".snakemake/avcap/jobs", f"{digest(snakemake.log[0])}.lock"))
     with turn, Path(snakemake.log[0]).open("w", buffering=1, encoding="utf-8") as log:
@@ -30,7 +33,7 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
         logging.getLogger("avcap").setLevel(logging.INFO)
         started, start_up = time.monotonic(), time.process_time()
         try:
-            with redirect_stdout(log), redirect_stderr(log):
+            with redirect_stdout(log), redirect_stderr(log), explaining_lack_of_memory():
                 yield json.loads(snakemake.params.key)
             used = time.process_time() - start_up
             print(f"CPU time: {start_up:.3f} s to start, then {used:.3f} s; threads: {snakemake.threads}", file=log)
@@ -50,7 +53,10 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
 def hardware(snakemake: Any, key: dict[str, Any]) -> Hardware:
     """The device and the threads are no part of the key, since they rerun nothing."""
     return Hardware(
-        device=snakemake.resources.device, precision=key.get("precision", "auto"), threads=snakemake.threads
+        device=snakemake.resources.device,
+        precision=key.get("precision", "auto"),
+        threads=snakemake.threads,
+        card_locks=Path(".snakemake/avcap/cards"),
     )
 
 

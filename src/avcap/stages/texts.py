@@ -1,6 +1,7 @@
 """The stages that gather text and embed it."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,14 @@ def fetch_towers(texts: Path, key: Mapping[str, Any]) -> None:
 
 
 def write_vectors(path: Path, texts: Path, key: Mapping[str, Any], hardware: Hardware) -> None:
+    from avcap.formats.resumable import parts_folder
     from avcap.retrieval.embedding import embed_groups
 
-    vectors = embed_groups(read_texts(texts)[1], *_tower(key), hardware)
+    resume = parts_folder(path)
+    vectors = embed_groups(read_texts(texts)[1], *_tower(key), hardware, resume)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.save(file, vectors)
+    shutil.rmtree(resume)
 
 
 def _tower(key: Mapping[str, Any]) -> tuple[Aligned, TextSettings]:

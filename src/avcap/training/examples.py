@@ -13,6 +13,7 @@ from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import TrainingSettings
 
 LENGTH_JITTER = 4  # words
+Hand = tuple[str, list[list[int]]]  # a clip's id, and some of its captions
 
 
 class Examples:
@@ -38,7 +39,7 @@ class Examples:
     def _hands(self, clip_id: str) -> int:
         return ceil(len(self.words[clip_id]) / self.settings.captions_per_clip)
 
-    def batches(self, random: np.random.Generator) -> Iterator[tuple[list[Sequences], Captions]]:
+    def batches(self, random: np.random.Generator) -> Iterator[list[Hand]]:
         """Every caption once. Each clip in a batch brings a hand of its captions, which share one encoding.
 
         Captions of about one length go together, or more than half of the LSTM's work would be padding.
@@ -55,9 +56,9 @@ class Examples:
         batches = deal([max(map(len, hand)) for _, hand in hands], len(self))
         for place in random.permutation(len(batches)):
             chosen = [hands[i] for i in batches[place]]
-            yield from map(self._collate, in_batches(chosen, lambda hand: self.features[hand[0]], len(chosen)))
+            yield from in_batches(chosen, lambda hand: self.features[hand[0]], len(chosen))
 
-    def _collate(self, hands: list[tuple[str, list[list[int]]]]) -> tuple[list[Sequences], Captions]:
+    def collate(self, hands: Sequence[Hand]) -> tuple[list[Sequences], Captions]:
         batch = self.captioner.collate([self.features[clip_id] for clip_id, _ in hands])
         rows = [row for _, hand in hands for row in hand]
         words = np.full((len(rows), max(map(len, rows))), PAD)

@@ -14,17 +14,17 @@ import torch
 
 from avcap.errors import UserError
 from avcap.formats.atomic import atomic_path
+from avcap.kernels.runtime import Runtime
 from avcap.metrics.tokenizer import tokenize
 from avcap.models.batch import ClipFeatures
 from avcap.models.system import Input, System
 from avcap.models.vocabulary import Vocabulary
-from avcap.runtime import Runtime
 from avcap.settings.captioner import ModelSettings, TrainingSettings
 from avcap.training.examples import Examples
 from avcap.training.trainer import Trainer
 from avcap.training.validation import Validation
 
-CHECKPOINT_VERSION = 2  # raise it when the trainer's state changes its form
+CHECKPOINT_VERSION = 3  # raise it when the trainer's state changes its form
 SECONDS_PER_CHECKPOINT = 60.0
 # A smaller gain is kept, but does not buy more epochs.
 LEAST_GAIN = 1e-3

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from avcap.models.linear import COARSE, FINE, laid_out, linear, product, rounded, weight_gradient
+from avcap.kernels.linear import COARSE, FINE, linear, prepared, products_for, rounded
+from avcap.kernels.probe import is_tuned
 
 State = tuple[Tensor, Tensor]  # the output and the cell, each (1, rows, cells)
 aten = torch.ops.aten
@@ -17,7 +18,7 @@ class LSTM(nn.LSTM):
 
     def read(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The outputs for (rows, time, width), and the last state."""
-        if not inputs.is_cpu:
+        if not is_tuned(inputs):
             return self(inputs, state)
         rows, time, _ = inputs.shape
         outputs, cell = self._run(inputs.transpose(0, 1).flatten(0, 1), [rows] * time, state)
@@ -25,7 +26,7 @@ class LSTM(nn.LSTM):
 
     def read_until(self, lengths: Tensor, inputs: Tensor, state: State | None = None) -> Tensor:
         """The outputs alone. Those past a row's length are finite, but mean nothing."""
-        if not inputs.is_cpu:
+        if not is_tuned(inputs):
             return self(inputs, state)[0]
         rows, time, _ = inputs.shape
         order = lengths.argsort(descending=True, stable=True)
@@ -40,7 +41,7 @@ class LSTM(nn.LSTM):
     def branch(self, table: Tensor, words: Tensor, state: State, parents: Tensor) -> State:
         """One step of a search: each row goes on from its parent's state, and reads its word's row of `table`."""
         cell = state[1].index_select(1, parents)
-        if not table.is_cpu:
+        if not is_tuned(table):
             return self(table[words, None], (state[0].index_select(1, parents), cell))[1]
         W_x, W_h, b_x, b_h = self.parameters()
         gates = _once_each(table, words, W_x, b_x + b_h).add_(_once_each(state[0][0], parents, W_h))
@@ -83,10 +84,11 @@ class _Recurrence(torch.autograd.Function):
     def forward(
         context: Any, drive: Tensor, sizes: list[int], h: Tensor, c: Tensor, weight: Tensor, learns: bool
     ) -> tuple[Tensor, Tensor]:
-        W_h, outputs, context.steps = laid_out(weight, drive.dtype), [], []
+        products = context.products = products_for(drive)
+        W_h, outputs, context.steps = prepared(products, weight, drive.dtype), [], []
         for own in drive[: sum(sizes)].split(sizes):
             before = h[: len(own)]
-            h, c, needed = _step(product(before, W_h).add_(own), c[: len(own)])
+            h, c, needed = _step(products.linear(before, W_h).add_(own), c[: len(own)])
             if learns:
                 context.steps.append((before, *needed))
             outputs.append(h)
@@ -96,7 +98,8 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, by_outputs: Tensor, by_last_cell: Tensor) -> tuple[Tensor | None, ...]:
         sizes, padding, (used, cells) = context.sizes, context.padding, by_outputs.shape
-        W_h, by_drive = laid_out(context.weight.T, by_outputs.dtype), by_outputs.new_empty(used + padding, 4 * cells)
+        products, by_drive = context.products, by_outputs.new_empty(used + padding, 4 * cells)
+        W_h = products.prepare(context.weight.T.to(by_outputs.dtype))
         by_drive[used:] = 0
         by_h, by_c = torch.zeros(2, sizes[0], cells)
         by_c[: sizes[-1]] = by_last_cell
@@ -109,7 +112,7 @@ class _Recurrence(torch.autograd.Function):
             df.copy_(aten.sigmoid_backward(dc * c, f))
             dg.copy_(aten.tanh_backward(dc * i, g))
             do.copy_(aten.sigmoid_backward(dh * squashed, o))
-            dh.copy_(product(by_gates, W_h))
+            dh.copy_(products.linear(by_gates, W_h))
             dc *= f
         before = torch.cat([*(h for h, *_ in context.steps), by_outputs.new_zeros(padding, cells)])
-        return by_drive, None, by_h, by_c, weight_gradient(by_drive, before), None
+        return by_drive, None, by_h, by_c, products.weight_gradient(by_drive, before), None

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from avcap.kernels.probe import is_tuned
 from avcap.metrics.compiled import kernel
 
 ONE = np.float32(1)
@@ -15,7 +16,7 @@ ONE = np.float32(1)
 
 def additive_score(w: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
     """From (1, width), (groups, queries, width) and (groups, keys, width) to (groups, queries, keys)."""
-    if queries.is_cpu:
+    if is_tuned(queries):
         return _Score.apply(w[0].float(), queries, keys)
     return (queries[:, :, None] + keys[:, None]).tanh_() @ w[0]
 

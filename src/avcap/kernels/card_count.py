@@ -1,0 +1,33 @@
+"""How many GPUs torch can use, for planning, which never imports torch."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+
+from avcap.cache import cache_folder
+from avcap.formats.atomic import write_text
+from avcap.plan.keys import digest
+
+
+def usable_cards() -> int:
+    """Another process asks torch. That takes seconds, so the answer is kept for these cards, driver and torch."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    cards = _printed("nvidia-smi", "--query-gpu=uuid,driver_version", "--format=csv")
+    key = digest([cards, os.environ.get("CUDA_VISIBLE_DEVICES"), sys.prefix, version("torch")])
+    answer = cache_folder() / "cards" / key
+    if answer.exists():
+        return int(answer.read_text())
+    count = _printed(sys.executable, "-m", "avcap.kernels.cards").strip()
+    if not count.isdigit():  # the jobs will say what is wrong with torch
+        return 0
+    with suppress(OSError):
+        write_text(answer, count)
+    return int(count)
+
+
+def _printed(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True).stdout
