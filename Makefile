@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TESTS := -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+TESTS := -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 # Pins each dependency in pyproject.toml to its lower bound.
 OLDEST := sed -nE 's/^ +"([A-Za-z0-9_-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml
 

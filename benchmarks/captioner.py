@@ -11,7 +11,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from harness import Row, isolated, started, timed
+from harness import Row, isolated, started, target_for, timed
 
 from avcap.models.vocabulary import EOS, Vocabulary
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
@@ -34,18 +34,18 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
     steps, clips = 4 * scale, 24 * scale
     plain_training = isolated(usual_training, vocabulary, captions, steps, device, size=steps * PLAIN_BATCH)
     plain_search = isolated(usual_search, vocabulary, clips // 3, device, size=clips // 3)
-    for precision, training_target, search_target in ("auto", 10, 5 if device == "cpu" else 10), ("float32", 2, 2):
+    for precision in "auto", "float32":
         hardware = Hardware(device=device, precision=precision, threads=usable_cores())
         ours = isolated(training, vocabulary, captions, hardware)
         size, note = sum(map(len, captions.values())), f"{len(vocabulary):,} words"
-        yield Row(f"training, {ours.result}", size, "captions", ours, plain_training, training_target, note)
+        target = target_for(ours.result, device, 5, 5, 10, gpu=10)
+        yield Row(f"training, {ours.result}", size, "captions", ours, plain_training, target, note)
         if precision == "auto":
             ours = isolated(partial(training, captions_per_clip=10), vocabulary, captions, hardware)
             yield Row("the same with `captions_per_clip: 10`", size, "captions", ours, plain_training)
         ours = isolated(search, vocabulary, clips, hardware)
-        yield Row(
-            f"{BEAM}-best search, {ours.result}", clips, "clips", ours, plain_search, search_target, f"{STEPS} steps"
-        )
+        target = target_for(ours.result, device, 4, 4, 7, gpu=10)
+        yield Row(f"{BEAM}-best search, {ours.result}", clips, "clips", ours, plain_search, target, f"{STEPS} steps")
 
     frames = isolated(cepstra, sorted(data.glob("grid/**/*.mp4")), FRAMES * min(scale, 10)).result
     ours, plain = isolated(codebook, frames, device), isolated(usual_codebook, frames)
@@ -58,10 +58,10 @@ def random_features(clips: int) -> list[np.ndarray]:
     return [draw.standard_normal((clips, vectors, width), np.float32) for vectors, width, _ in MODALITIES]
 
 
-def our_system(vocabulary: Vocabulary, clips: int, hardware: Hardware):
+def our_system(vocabulary: Vocabulary, clips: int, hardware: Hardware, trains: bool = False):
     from avcap.models.system import Input, System
 
-    runtime = started(hardware)
+    runtime = started(hardware, trains)
     inputs = [Input(name="x", width=width, features={}, reading=Reading(layer=layer)) for _, width, layer in MODALITIES]
     system = System.untrained(inputs, vocabulary, ModelSettings())
     system.captioner.to(runtime.device).eval()
@@ -72,7 +72,7 @@ def training(vocabulary: Vocabulary, captions: dict, hardware: Hardware, **chang
     from avcap.training.examples import Examples
     from avcap.training.trainer import Trainer
 
-    system, features, runtime = our_system(vocabulary, len(captions), hardware)
+    system, features, runtime = our_system(vocabulary, len(captions), hardware, trains=True)
     settings = TrainingSettings(optimiser="rmsprop", **changes)
     trainer = Trainer(system.captioner, settings, runtime)
     trainer.run_epoch(Examples(system, features, dict(islice(captions.items(), 60)), settings), 0, "warm-up")

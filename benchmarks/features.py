@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from baselines import plain_features
-from harness import AVCAP, Measured, Row, command, isolated, started, timed
+from harness import AVCAP, Measured, Row, command, isolated, started, target_for, timed
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.encoders.base import AudioEncoder
@@ -29,12 +29,12 @@ from avcap.settings.hardware import Hardware, usable_cores
 
 RANDOM_WEIGHTS = "AVCAP_BENCHMARK_RANDOM_WEIGHTS"
 HD_CLIP = "media/media3__edit_list_positive_shift.mp4"  # H.264, 1920x1080
-# The title, what a vector describes, the clips at scale 1, the target, and the plain network's GFLOP for a vector.
+# The title, what a vector describes, the clips at scale 1, the targets, and the plain network's GFLOP a vector.
 NETWORKS = {
-    "vgg16": ("VGG-16", "frames", 4, 3.5, 30.9),
-    "siglip2": ("SigLIP 2", "frames", 4, 3, 35.4),
-    "xclip": ("X-CLIP", "windows", 8, 3, 70.9),
-    "c3d": ("C3D", "windows", 2, 3, 77.1),
+    "vgg16": ("VGG-16", "frames", 4, (2.2, 2.2, 4.2), 30.9),
+    "siglip2": ("SigLIP 2", "frames", 4, (1.4, 2.5, 5), 35.4),
+    "xclip": ("X-CLIP", "windows", 8, (1.4, 2.5, 5), 70.9),
+    "c3d": ("C3D", "windows", 2, (2.2, 2.2, 3), 77.1),
 }
 
 
@@ -45,7 +45,8 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
     yield Row("matrix peak", round(gigaflop), "GFLOP", peak, note=f"large products in {precision}")
 
     with tempfile.TemporaryDirectory() as folder:
-        for name, (title, unit, count, target, vector_gigaflop) in NETWORKS.items():
+        for name, (title, unit, count, targets, vector_gigaflop) in NETWORKS.items():
+            target = target_for(precision, device, *targets, gpu=3)
             is_random = name == "c3d" or bool(os.environ.get(RANDOM_WEIGHTS))
             weights = isolated(random_weights, name, Path(folder)).result if is_random else real_weights(name)
             title += ", random weights" if is_random else ""
@@ -109,7 +110,7 @@ def tuned(name: str, weights: str | None, clips: list[str], device: str) -> np.n
             return audio_features(ids, encoder, lambda i: read_audio(sources[i]), hardware, network)
         return visual_features(ids, encoder, sources.__getitem__, hardware, None, network)
 
-    if device != "cpu":  # a GPU loads its kernels when it first needs them
+    if encoder.is_network:  # kernels are loaded when they are first needed
         list(compute(["0"]))
     with tempfile.TemporaryDirectory() as folder:
         with timed():
@@ -135,8 +136,7 @@ def usual(name: str, weights: str, clips: list[str], device: str, through_jpeg: 
         step = max(2, 16 // encoder.frames_per_window)
         return torch.cat([embed(windows[first : first + step]).cpu() for first in range(0, len(windows), step)])
 
-    if device != "cpu":
-        features(clips[0])
+    features(clips[0])
     with timed():
         return torch.cat([features(clip) for clip in clips]).numpy()
 

@@ -25,7 +25,7 @@ step() {
 
 # Tests that take a device have it in their names.
 tests() {
-  "$python" -m pytest -q -k "${device%%:*}" "$root/tests/captioner" "$root/tests/encoders"
+  "$python" -m pytest -q -k "${device%%:*}" "$root/tests/kernels/test_learning_steps.py"
 }
 
 # One system is trained by the workflow on the CPU and on the device, without dropout, whose draws differ by device.

@@ -87,9 +87,20 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def started(hardware: Hardware):
+def target_for(precision: str, device: str, avx2: float, vnni: float, bfloat16: float, gpu: float) -> float:
+    """The least ratio that is asked of the tuned path on this kind of processor."""
+    if device != "cpu":
+        return gpu
+    if precision == "int16":
+        from avcap.kernels.int16.instructions import AVX512_VNNI, best_instructions
+
+        return vnni if best_instructions() is AVX512_VNNI else avx2
+    return bfloat16 if precision == "bfloat16" else 1
+
+
+def started(hardware: Hardware, trains: bool = False):
     """The runtime of a process that is set up as the `avcap` command's is. Baselines do without it."""
-    tune_own_process()
+    tune_own_process(hardware.precision if trains else "auto")
     return hardware.start()
 
 

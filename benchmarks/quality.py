@@ -1,4 +1,4 @@
-"""How soon avcap reaches the textbook loop's best validation loss, and what bfloat16 does to its scores.
+"""How soon avcap reaches the textbook loop's best validation loss, and what the lower precision does to its scores.
 
 Both learn from msrvtt-mini's SigLIP 2 and X-CLIP features, with one vocabulary and one definition of the loss.
 Scale 10 is the whole training set, and only that run means much. Scale 1 is a tenth of it.
@@ -38,7 +38,7 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
         if reached := [(epoch, share) for epoch, (own, share) in enumerate(curve, 1) if own <= loss]:
             epoch, share = reached[0]
             sides = replace(ours, seconds=share * ours.seconds), replace(plain, seconds=seconds)
-            target = 6 if precision == "auto" and scale >= 10 else None
+            target = 6 if name == "bfloat16" and scale >= 10 else None
             yield Row(job, len(train), "clips", *sides, target, f"{note} needs {epoch}", as_rate=False)
         else:
             yield Row(job, len(train), "clips", ours, target="missed", note=f"{note} never gets there", as_rate=False)
@@ -71,7 +71,7 @@ def tuned(features: dict, train: dict, val: dict, hardware: Hardware) -> tuple[s
     from avcap.models.system import Input
     from avcap.training.fit import TrainingData, fit
 
-    runtime, widths = started(hardware), [vectors.shape[1] for vectors in next(iter(features.values()))]
+    runtime, widths = started(hardware, trains=True), [vectors.shape[1] for vectors in next(iter(features.values()))]
     inputs = [Input(name=n, width=w, features={}, reading=Reading()) for n, w in zip(ENCODERS, widths, strict=True)]
     start = time.monotonic()
     with timed():

@@ -21,7 +21,7 @@ import sys, torch
 from avcap.kernels.runtime import Runtime
 runtime = Runtime.start(sys.argv[1], "auto", 1)
 gpu = f"{torch.cuda.get_device_name(runtime.device)}, " if runtime.device.type == "cuda" else ""
-print(f"{gpu}{runtime.precision}, torch {torch.__version__}")
+print(f"{gpu}{torch.backends.cpu.get_cpu_capability()}, {runtime.precision}, torch {torch.__version__}")
 """
 
 

@@ -128,7 +128,7 @@ def planned(folder, *assignments, **options):
 def running(project, *assignments, until, modules=()):
     """A run in the background that has got so far that `until()` is true."""
     with subprocess.Popen(
-        [BIN / "avcap", "run", *set_options(assignments)],
+        [BIN / "avcap", "run", *set_options(assignments), "--cores", "2"],
         cwd=project,
         env=environment(*modules),
         start_new_session=True,

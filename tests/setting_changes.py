@@ -10,6 +10,7 @@ SELECTION = TRAINING | {"selection"}
 SOUND_FEATURES = TRAINING | {"features_shard"}
 NETWORK_FEATURES = SOUND_FEATURES | {"weights"}
 SOUND = SELECTION | {"audio_shard", "status", "features_shard"}
+PICTURES = SELECTION | {"frames_shard", "status"}
 MEDIA = SOUND | {"frames_shard"}
 
 # Local clips with a split of their own.
@@ -86,8 +87,8 @@ WITH_DOWNLOADS = {
     "training.fine_tuning_rate": ("1e-5", TRAINING),
     "dataset.layout": ("plain", SOUND),
     "dataset.id_map": ("swapped.txt", SELECTION),
-    "dataset.media": ("other.tar", MEDIA | {"archive"}),
-    "dataset.media_sha256": ("a" * 64, MEDIA | {"archive"}),
+    "dataset.media": ("other.tar", PICTURES | {"archive"}),
+    "dataset.media_sha256": ("a" * 64, PICTURES | {"archive"}),
     "dataset.sound": ("video", SOUND),
     "dataset.youtube_url": ("http://127.0.0.1:1/{id}", SOUND | {"download_shard"}),
     "dataset.val_share": ("0.5", SELECTION),
@@ -113,7 +114,7 @@ WITH_TEXTS = {
 }
 
 # Imported features.
-WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=.", MEDIA)}
+WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=videos", MEDIA)}
 
 
 def assignments(key, changes):

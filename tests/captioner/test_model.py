@@ -12,11 +12,12 @@ from torch.nn.utils.rnn import pad_sequence
 from avcap.decoding.beam import beam_search
 from avcap.decoding.explain import modality_attention
 from avcap.errors import UserError
+from avcap.kernels.dropout import Dropout
 from avcap.kernels.loss import word_loss
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import USUAL_VECTORS, Sequences, in_batches
 from avcap.models.captioner import Captions
-from avcap.models.dropout import Dropout, drop_modalities
+from avcap.models.dropout import drop_modalities
 from avcap.models.system import DESCRIPTION, System
 from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
 from avcap.settings.captioner import SearchSettings

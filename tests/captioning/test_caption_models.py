@@ -20,6 +20,7 @@ def edit(model, change):
     (model / "model.json").write_text(json.dumps(description))
 
 
+@pytest.mark.slow
 def test_copied_models_give_the_workflow_s_captions(tmp_path):
     project = small_project(tmp_path / "project")
     training = ["max_epochs=60", "learning_rate=0.03", "averaging=0", "select_by=bleu4"]  # so that captions differ

@@ -12,6 +12,8 @@ from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.media.writer import write_video
 from avcap.settings.hardware import Hardware
 
+pytestmark = pytest.mark.slow
+
 
 def test_with_no_model_the_hub_s_captioner_describes_each_file(tmp_path):
     pictures = {colour: Image.new("RGB", (128, 96), "white") for colour in ("red", "blue")}

@@ -12,6 +12,8 @@ from avcap.encoders.catalog import make_encoder
 from avcap.errors import UserError
 from avcap.kernels.runtime import Runtime
 
+pytestmark = pytest.mark.slow
+
 
 def loaded(name, path, precision="float32"):
     return make_encoder(name, {"weights": str(path)}).load(Runtime.start("cpu", precision, 2))

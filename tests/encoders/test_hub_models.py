@@ -183,6 +183,8 @@ def test_planning_needs_no_torch_and_stored_settings_need_no_files(tmp_path):
     program = """
 import json, sys
 from avcap.encoders.catalog import make_encoder
+
+pytestmark = pytest.mark.slow
 print(json.dumps([make_encoder(name, {}).feature_settings("auto") for name in ("clap", "./videomae/")]))
 assert not {"torch", "transformers"} & set(sys.modules)
 """

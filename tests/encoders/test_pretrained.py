@@ -15,6 +15,8 @@ from avcap.encoders.hub import hub_folder
 from avcap.encoders.windows import read_windows
 from avcap.media.frames import Pixels
 
+pytestmark = pytest.mark.slow
+
 
 def torchvision_vgg16():
     from safetensors.torch import load_file

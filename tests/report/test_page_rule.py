@@ -8,6 +8,8 @@ import yaml
 from lxml import html
 from projects import ODD_IDS, call, planned, read_rows, run, small_project
 
+pytestmark = pytest.mark.slow
+
 RESULTS = "results/small/trial"
 THEIRS = "<script>alert(1)</script> --> a ball"
 
@@ -37,13 +39,15 @@ def test_the_page_shows_the_runs_scores_and_intervals(project, page):
     assert shown == {(f"{score:.3f}", f"{low:.3f}–{high:.3f}") for score, low, high in figures}
 
 
-def test_every_clip_has_frames_and_each_systems_caption_with_moments(page):
+def test_every_clip_has_frames_and_each_systems_caption_with_moments(project, page):
+    references = {row["id"]: row["caption"] for row in read_rows(project / "data/captions.csv")}
     cards = page.xpath("//*[@id='gallery']//article")
     assert [card.xpath(".//h4/span")[0].text for card in cards] == sorted(ODD_IDS)
     for card in cards:
         seeing, fused, outside, _ = card.find_class("caption")
         assert (len(card.xpath(".//img")), outside.text) == (4, THEIRS)
-        for caption, modalities in ((seeing, 1), (fused, 2)):
+        has_sound = "in silence" not in references[card.xpath(".//h4/span")[0].text]
+        for caption, modalities in ((seeing, 1), (fused, 1 + has_sound)):
             moments = [float(at) for at in caption.xpath(".//@data-at")]
             assert len(moments) == modalities * len(caption.find_class("word")) > 0
             assert 0 <= min(moments) <= max(moments) <= 2

@@ -82,6 +82,7 @@ def test_the_demo_has_a_small_model_unless_told_otherwise_and_other_data_has_not
     demo = Plan({"systems": "mfcc", "model": {"embedding": 7}}, "videos").settings.model
     assert (demo.cells, demo.embedding) == (128, 7)
     write_rows(tmp_path / "captions.csv", [("id", "caption"), *((number, "a dog") for number in range(30))])
+    (tmp_path / "1.mp4").touch()
     own = {"captions": tmp_path / "captions.csv", "media": tmp_path}
     assert Plan({"systems": "mfcc", "dataset": own}, "videos").settings.model.cells == 512
 

@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from projects import call, read_rows
+
+pytestmark = pytest.mark.slow
 
 
 def test_fusion_wins_and_listens_for_the_sound_words(tmp_path):

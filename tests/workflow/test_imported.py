@@ -9,6 +9,8 @@ from setting_changes import WITHOUT_VIDEOS, assignments
 
 import avcap
 
+pytestmark = pytest.mark.slow
+
 COLOURS = ["red", "green", "blue"]
 
 
@@ -37,6 +39,8 @@ def test_it_trains_and_scores(project):
 
 @pytest.mark.parametrize("key", WITHOUT_VIDEOS)
 def test_a_setting_reruns_only_what_it_changes(project, key):
+    (project / "videos").mkdir(exist_ok=True)
+    counting_video(project / "videos/1.mp4", 24)
     assert set(planned(project, *assignments(key, WITHOUT_VIDEOS))) == WITHOUT_VIDEOS[key][1]
 
 

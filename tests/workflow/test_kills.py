@@ -23,27 +23,34 @@ def test_a_kill_during_features_loses_no_finished_clip(project, how):
     with running(project, STALLING, "systems=colour", until=exists(project, "stalled")) as process:
         kill(process, how)
     (project / "stall").unlink()
-    run(project, STALLING, "systems=colour")
+    run(project, STALLING, "systems=colour", target=["features"])
     (log,) = project.glob("results/small/logs/features/Stalling*.log")
     done = 2 * FRAMES_PER_BATCH["cpu"] // 3  # it stalls after two batches, and a clip gives three frames
     assert f"Computed {22 - done} clips and reused {done}" in log.read_text()
 
 
+LONG = ["systems=colour", "training.max_epochs=100", "training.patience=100"]
+
+
+@pytest.fixture(scope="module")
+def whole(finished, tmp_path_factory):
+    folder = shutil.copytree(finished, tmp_path_factory.mktemp("whole") / "copy")
+    run(folder, *LONG, target=["train"])
+    return folder
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_a_kill_during_training_ends_in_the_same_model(project, tmp_path, how):
-    settings = ["systems=colour", "training.max_epochs=300", "training.patience=300"]
-    whole = shutil.copytree(project, tmp_path / "whole")
-    run(whole, *settings, target=["train"])
+def test_a_kill_during_training_ends_in_the_same_model(project, whole, tmp_path, how):
     # A minute between checkpoints is too long for a test.
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\nif '.train.py' in ' '.join(sys.orig_argv):\n"
-        "    from avcap.training import fit\n    fit.SECONDS_PER_CHECKPOINT = 0.2\n"
+        "    from avcap.training import fit\n    fit.SECONDS_PER_CHECKPOINT = 0.1\n"
     )
-    with running(project, *settings, until=exists(project, f"{MODEL}/.resume/*.pt"), modules=[tmp_path]) as process:
+    with running(project, *LONG, until=exists(project, f"{MODEL}/.resume/*.pt"), modules=[tmp_path]) as process:
         kill(process, how)
     other = shutil.copytree(project, tmp_path / "other")
 
-    run(project, *settings)
+    run(project, *LONG, target=["train"])
     assert "Resuming after epoch" in (project / "results/small/trial/logs/models/colour.log").read_text()
     assert (project / MODEL / "model.safetensors").read_bytes() == (whole / MODEL / "model.safetensors").read_bytes()
     run(other, "systems=colour", "training.max_epochs=3", target=["train"])

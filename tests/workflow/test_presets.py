@@ -17,7 +17,10 @@ from weight_files import c3d_weights, save_c3d, save_soundnet, soundnet_weights
 import avcap
 from avcap.settings.overrides import merged
 
-pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="downloads are cut with the ffmpeg program")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("ffmpeg"), reason="downloads are cut with the ffmpeg program"),
+]
 
 IDS = [f"-source_00{number}_{start}_{start + 1}" for number in range(4) for start in (0, 2)]
 

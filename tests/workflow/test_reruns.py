@@ -29,6 +29,8 @@ from avcap.project import ROOT
 from avcap.settings.base import Settings
 from avcap.settings.experiment import ExperimentSettings
 
+pytestmark = pytest.mark.slow
+
 
 def every_setting():
     for name, field in ExperimentSettings.model_fields.items():

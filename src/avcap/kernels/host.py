@@ -15,13 +15,14 @@ T = TypeVar("T")
 _undo: ContextVar[ExitStack | None] = ContextVar("undo", default=None)
 
 
-def tune_own_process() -> None:
+def tune_own_process(precision: str = "auto") -> None:
     """These cannot be undone, so only the `avcap` command and the workflow's jobs call this."""
     if wants_plain():
         return
-    # oneDNN keeps a kernel for each of the last 1,024 shapes. Captions make many, at over 0.5 MB each.
+    # oneDNN keeps a kernel for each of the last 1,024 shapes. Captions make many, at 0.5 to 1.5 MB each. Float32
+    # products take so long that compiling their kernels again costs nothing measurable.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "512")
+        os.environ.setdefault(cache, "16" if precision == "float32" else "512")
     # glibc hands each large tensor back to the system, and faulting its pages in again takes a fifth of the time.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4

@@ -13,7 +13,7 @@ LOGITS_AT_ONCE = {"cpu": 2**19, "cuda": 2**27}  # on a CPU, what its cache holds
 
 
 def peaks_and_logsumexp(logits: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    """Each group's largest logit, (rows, groups), and each row's logsumexp, (rows, 1). Word w is in group w % groups."""
+    """Each group's largest logit, (rows, groups), and the logsumexp, (rows, 1). Word w is in group w % groups."""
     if isinstance(products_for(logits), Int16Products):
         from avcap.kernels.int16 import logits as fused
 

@@ -29,13 +29,13 @@ def has_onednn(dtype: torch.dtype) -> bool:
 
 
 def float_products(dtype: torch.dtype = torch.float32) -> Products:
-    """The quickest way to multiply in `dtype` on the CPU. Without AVX-512, oneDNN is slower than plain torch."""
-    return ONEDNN if _has_avx512() and allows("AVX512_CORE") and has_onednn(dtype) else PLAIN
+    """The quickest way to multiply in `dtype` on the CPU. Plain torch is as quick or quicker on older processors."""
+    return ONEDNN if _is_recent() and allows("AVX512_CORE") and has_onednn(dtype) else PLAIN
 
 
 def has_bfloat16() -> bool:
     """In hardware. oneDNN also emulates it, which is slower than float32."""
-    is_native = tunes_cpu() and allows("AVX512_CORE_BF16") and torch.cpu._is_avx512_bf16_supported()
+    is_native = tunes_cpu() and allows("AVX512_CORE_BF16") and _is_recent()
     return is_native and has_onednn(torch.bfloat16)
 
 
@@ -44,8 +44,9 @@ def integer_products() -> Products | None:
 
 
 @cache
-def _has_avx512() -> bool:
-    return torch.cpu._is_avx512_supported()
+def _is_recent() -> bool:
+    """Whether it has AVX-512 with bfloat16."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 @cache

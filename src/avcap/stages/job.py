@@ -25,7 +25,8 @@ from avcap.stages.sources import ShardSources
 @contextmanager
 def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     """Sends output to the job's log, but a failure's cause to the terminal too. Gives the settings in `params.key`."""
-    tune_own_process()
+    key = json.loads(snakemake.params.key)
+    tune_own_process(key.get("precision", "auto") if snakemake.rule == "train_system" else "auto")
     # A job can outlive a run that was killed. Its successor waits for it, and then reuses what it did.
     turn = FileLock(Path(".snakemake/avcap/jobs", f"{digest(snakemake.log[0])}.lock"))
     with turn, Path(snakemake.log[0]).open("w", buffering=1, encoding="utf-8") as log:
@@ -34,7 +35,7 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
         started, start_up = time.monotonic(), time.process_time()
         try:
             with redirect_stdout(log), redirect_stderr(log), explaining_lack_of_memory():
-                yield json.loads(snakemake.params.key)
+                yield key
             used = time.process_time() - start_up
             print(f"CPU time: {start_up:.3f} s to start, then {used:.3f} s; threads: {snakemake.threads}", file=log)
             print(f"Finished in {time.monotonic() - started:.3f} s", file=log)
