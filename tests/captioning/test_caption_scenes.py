@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import avcap
 from avcap.captioning.scenes import SHORTEST_SCENE, divide, find_bounds, scene_cuts
 from avcap.captioning.settings import Cutting
+from avcap.captioning.transitions import Transition
 from avcap.datasets.clip import Source
 from avcap.media.audio import read_audio
 from avcap.media.container import open_track
@@ -65,7 +66,7 @@ def test_a_part_is_reached_by_seeking_where_there_is_no_index(tmp_path, suffix):
 @given(st.lists(st.floats(0, 255), max_size=300), st.integers(24, 500))
 def test_parts_cover_the_video_and_keep_to_their_limits(changes, longest):
     frames = 4 * len(changes) + 1
-    cuts = scene_cuts(frames, range(4, frames, 4), changes)
+    cuts = scene_cuts(frames, map(Transition, range(4, frames, 4), changes))
     assert not cuts or min(np.diff([0, *cuts, frames])) >= SHORTEST_SCENE
     bounds = divide([0, *cuts, frames], longest)
     assert {0, *cuts, frames} <= set(bounds)

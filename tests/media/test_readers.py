@@ -8,6 +8,7 @@ from PIL import Image
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.media.audio import read_audio
+from avcap.media.findings import Findings
 from avcap.media.frames import Pixels, read_frames
 from avcap.media.survey import survey_frames
 from avcap.media.writer import write_video
@@ -127,13 +128,15 @@ def test_awkward_real_files_read_as_the_ffmpeg_command_reads_them(real_data):
     with_pictures = with_sound = 0
     for path in (real_data / "media").iterdir():
         try:
-            frames = read_frames(Source(str(path)))
+            frames = read_frames(Source(str(path)), findings=(findings := Findings()))
             first, count = Pixels()(next(frames)), 1 + sum(1 for _ in frames)
         except Unavailable as cause:
             assert cause.status == "absent", path
         else:
-            raw = ffmpeg(path, "-vf", "fps=24", "-frames:v", "1", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
-            assert abs(first - np.frombuffer(raw, np.uint8).reshape(first.shape).astype(int)).mean() < 4, path
+            if not findings.corrections & {"hdr", "alpha"}:  # which the command leaves to a filter
+                shown = "fps=24,scale=round(iw*sar):ih" if "aspect" in findings.corrections else "fps=24"
+                raw = ffmpeg(path, "-vf", shown, "-frames:v", "1", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
+                assert abs(first - np.frombuffer(raw, np.uint8).reshape(first.shape).astype(int)).mean() < 4, path
             # Versions of ffmpeg differ on how long the last frame lasts.
             assert abs(count - len(ffmpeg(path, "-vf", "fps=24,scale=1:1,format=gray", "-f", "rawvideo", "-"))) <= 1
             with_pictures += 1

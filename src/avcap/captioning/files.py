@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from avcap.captioning.status import tell
 from avcap.datasets.locations import find_media, name_files
 from avcap.errors import UserError, some
+from avcap.formats.file_names import fitted
 
 
 class MediaFile(NamedTuple):
@@ -37,7 +39,7 @@ def gather(paths: Sequence[Path]) -> list[MediaFile]:
         raise UserError("Name at least one file or folder.")
     places: dict[Path, Path] = {}  # of each file, in the folder that was named
     for path in paths:
-        found = find_media(path) if path.is_dir() else None
+        found = find_media(path, tell) if path.is_dir() else None
         places |= {path: Path(path.name)} if found is None else {path / name: Path(name) for name in found.values()}
     if not any(os.path.lexists(file) for file in places):
         raise UserError(f"There are no video, sound or image files at {some([str(path) for path in paths])}.")
@@ -48,7 +50,13 @@ def gather(paths: Sequence[Path]) -> list[MediaFile]:
         as_given = {Path(os.path.relpath(file)): file for file in places}
         files = {file_id: as_given[file] for file_id, file in name_files(as_given).items()}
     names = _subtitle_names({file: places[file] for file in files.values()})
-    return [MediaFile(file_id, file, names[file]) for file_id, file in files.items()]
+    return [MediaFile(file_id, file, _with_room_for_suffix(names[file])) for file_id, file in files.items()]
+
+
+def _with_room_for_suffix(name: str) -> str:
+    """A name that ends in .ts may be as long as names can be, and .vtt or .srt is longer."""
+    folder, slash, own = name.rpartition("/")
+    return folder + slash + fitted(own, ".vtt").removesuffix(".vtt")
 
 
 def _subtitle_names(places: dict[Path, Path]) -> dict[Path, str]:

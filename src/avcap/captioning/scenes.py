@@ -1,26 +1,24 @@
 """Cutting a file into the parts that each get a caption. Times are counted in frames, at 24 a second."""
 
 import math
-from array import array
 from bisect import bisect, insort
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from avcap.captioning.settings import Cutting
+from avcap.captioning.transitions import THUMBNAIL_SIDE, Transition, find_transitions
 from avcap.datasets.clip import Source, Unavailable
 from avcap.media.audio import DEFAULT_RATE_HZ, read_audio
-from avcap.media.container import open_track
+from avcap.media.container import file_of, open_track
+from avcap.media.findings import losing_only_this_clip
 from avcap.media.frames import FPS, read_frames
+from avcap.media.images import open_image
+from avcap.media.pixels import Pixels
 
 LONG_SECONDS = 120  # the data sets' clips are all shorter
 SHORTEST_SCENE = 3 * FPS  # time to read a caption
-THUMBNAIL_SIDE = 16  # coarse, so that motion changes it little
-LEAST_CHANGE = 12  # the mean difference across a cut, of 255
-LEAST_CONTRAST = 3  # times the usual change nearby
-NEIGHBOURS = 6  # pictures on each side
 
 Bounds = list[int]  # where each part begins, and where the last ends; empty for a whole file of unknown length
 
@@ -32,8 +30,8 @@ def find_bounds(source: Source, settings: Cutting, is_timed: bool, reached: Call
         return []
     cuts: list[int] = []
     try:
-        frames, places, changes = _scan(source, settings.cut in ("auto", "scenes"), reached)
-        cuts = scene_cuts(frames, places, changes)
+        frames, transitions = scan(source, settings.cut in ("auto", "scenes"), reached)
+        cuts = scene_cuts(frames, transitions)
     except Unavailable as cause:
         if cause.status == "lost":
             raise
@@ -43,19 +41,13 @@ def find_bounds(source: Source, settings: Cutting, is_timed: bool, reached: Call
     return [0, frames] if settings.cut == "none" else divide([0, *cuts, frames], round(settings.window * FPS))
 
 
-def scene_cuts(frames: int, places: Sequence[int], changes: Sequence[float]) -> list[int]:
-    """Of the `places` at which the picture changes, those where it jumps. Of two close ones, the greater wins."""
-    change, bounds = np.asarray(changes), [0, frames]
-    large = np.flatnonzero(change >= LEAST_CHANGE)
-    for i in large[np.argsort(-change[large], kind="stable")]:
-        after = bisect(bounds, places[i])
-        if min(places[i] - bounds[after - 1], bounds[after] - places[i]) < SHORTEST_SCENE:
-            continue
-        # A slide that is shown for long has no changes near it.
-        around = range(max(0, i - NEIGHBOURS), min(len(change), i + NEIGHBOURS + 1))
-        near = [change[j] for j in around if j != i and abs(places[j] - places[i]) < SHORTEST_SCENE]
-        if not near or change[i] >= LEAST_CONTRAST * np.median(near):
-            insort(bounds, places[i])
+def scene_cuts(frames: int, transitions: Iterable[Transition]) -> list[int]:
+    """Of two transitions that are too close together, the stronger wins."""
+    bounds = [0, frames]
+    for place, _ in sorted(transitions, key=lambda transition: -transition.strength):
+        after = bisect(bounds, place)
+        if min(place - bounds[after - 1], bounds[after] - place) >= SHORTEST_SCENE:
+            insort(bounds, place)
     return bounds[1:-1]
 
 
@@ -68,33 +60,37 @@ def divide(bounds: Bounds, longest: int) -> Bounds:
     return divided
 
 
-def _scan(
-    source: Source, compares: bool, reached: Callable[[float], None]
-) -> tuple[int, Sequence[int], Sequence[float]]:
-    """The number of frames, and where and by how much each new picture differs from the last."""
-    places, changes, reformatter = array("l"), array("f"), VideoReformatter()
-    shown, before = None, None
-    for index, frame in enumerate(read_frames(source)):
-        if index % FPS == 0:
-            reached(index / FPS)
-        if compares and frame is not shown:
-            small = reformatter.reformat(
-                frame, THUMBNAIL_SIDE, THUMBNAIL_SIDE, "rgb24", interpolation="AREA", threads=1
-            )
-            shown, thumbnail = frame, small.to_ndarray().astype(np.int16)
-            if before is not None:
-                places.append(index)
-                changes.append(np.abs(thumbnail - before).mean())
-            before = thumbnail
-    return index + 1, places, changes
+def scan(source: Source, compares: bool, reached: Callable[[float], None]) -> tuple[int, list[Transition]]:
+    """The number of frames and, if it `compares` them, the transitions."""
+    frames, pixels = 0, Pixels()
+
+    def thumbnails() -> Iterator[np.ndarray]:
+        nonlocal frames
+        shown = None
+        for frame in read_frames(source):
+            if frames % FPS == 0:
+                reached(frames / FPS)
+            frames += 1
+            if compares:
+                if frame is not shown:
+                    shown, thumbnail = frame, pixels.thumbnail(frame, THUMBNAIL_SIDE).astype(np.int16)
+                yield thumbnail
+
+    with losing_only_this_clip():
+        transitions = list(find_transitions(thumbnails()))
+    return frames, transitions
 
 
 def _stated_seconds(source: Source) -> float:
+    with losing_only_this_clip():
+        if image := open_image(file_of(source)):
+            with image:
+                return 0 if getattr(image, "is_animated", False) else 1 / FPS  # an animation states no length
     try:
         with open_track(source, "video") as track:
-            return track.declared_length
+            return track.whole_length()
     except Unavailable as cause:
         if cause.status == "lost":
             raise
     with open_track(source, "audio") as track:
-        return track.declared_length
+        return track.whole_length()

@@ -10,16 +10,21 @@ from urllib.parse import urlsplit
 
 from avcap.errors import UserError
 from avcap.formats.documents import Document, read_document
+from avcap.formats.file_names import readable
 
-VIDEO_SUFFIXES = ".mp4 .avi .mkv .webm .mov .m4v .mpg .mpeg .ts .mts .m2ts .flv .wmv .3gp .ogv .mxf .gif"
-SOUND_SUFFIXES = ".wav .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .wma .mka"
-IMAGE_SUFFIXES = ".jpg .jpeg .png .webp .bmp .tif .tiff"
+VIDEO_SUFFIXES = """.mp4 .avi .mkv .webm .mov .m4v .mpg .mpeg .ts .mts .m2ts .flv .wmv .3gp .ogv .mxf .gif .vob .m2v .m2t
+    .mpe .f4v .asf .3g2 .divx .dv .rm .rmvb .qt .ogm .wtv .nut .ivf .y4m .h264 .h265 .hevc .mjpeg .mjpg .apng"""
+SOUND_SUFFIXES = """.wav .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .wma .mka .aifc .ac3 .eac3 .dts .amr .caf .au
+    .mp2 .m4b .wv .ape .weba .w64 .spx"""
+IMAGE_SUFFIXES = """.jpg .jpeg .png .webp .bmp .tif .tiff .heic .heif .hif .avif .jfif .jpe .mpo .jp2 .ppm .pgm .pbm
+    .tga .qoi"""
 # Where files share a stem, as a video and its thumbnail do, the lower rank is the clip.
 SUFFIX_RANKS = {
     suffix: rank
     for rank, suffixes in enumerate((VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES))
     for suffix in suffixes.split()
 }
+SUFFIXES_LISTED = 10
 T = TypeVar("T")
 
 
@@ -64,10 +69,14 @@ def name_media(paths: list[str]) -> dict[str, str]:
         best[stems[path]] = min(rank, best.get(stems[path], rank))
     names = {path: stems[path].rpartition("/")[2] for path, rank in ranks.items() if rank == best[stems[path]]}
     name_counts, stem_counts = Counter(names.values()), Counter(stems[path] for path in names)
-    return {
-        name if name_counts[name] == 1 else stems[path] if stem_counts[stems[path]] == 1 else path: path
+    ids = {
+        path: name if name_counts[name] == 1 else stems[path] if stem_counts[stems[path]] == 1 else path
         for path, name in names.items()
     }
+    while len(set(ids.values())) < len(ids):  # the path a.mp4 is also the stem of a.mp4.mkv
+        counts = Counter(ids.values())
+        ids = {path: name if counts[name] == 1 else path for path, name in ids.items()}
+    return {readable(name): path for path, name in ids.items()}
 
 
 def name_files(files: Iterable[Path]) -> dict[str, Path]:
@@ -75,11 +84,11 @@ def name_files(files: Iterable[Path]) -> dict[str, Path]:
     distinct = list(dict.fromkeys(Path(os.path.relpath(file)) for file in files))
     stems = Counter(file.stem for file in distinct)
     stems.update(file.as_posix() for file in distinct if file.suffix)  # a.mp4 is also the stem of a.mp4.mkv
-    return {file.stem if stems[file.stem] == 1 else file.as_posix(): file for file in distinct}
+    return {readable(file.stem if stems[file.stem] == 1 else file.as_posix()): file for file in distinct}
 
 
-def find_media(folder: Path) -> dict[str, str]:
-    """The media files at any depth under `folder`, by id, as paths relative to it."""
+def find_media(folder: Path, tell: Callable[[str], None] = lambda _: None) -> dict[str, str]:
+    """The media files at any depth under `folder`, by id, as paths relative to it. `tell` hears of the other files."""
     paths: list[str] = []
     visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
@@ -89,4 +98,10 @@ def find_media(folder: Path) -> dict[str, str]:
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
             paths.extend(prefix + name for name in files)
         visited.add(real)
+    visible = (path for path in paths if "/." not in f"/{path}")
+    if others := Counter(Path(path).suffix.lower() or "without any" for path in visible if media_stem(path) == path):
+        counts = [f"{count} {suffix}" for suffix, count in sorted(others.items(), key=lambda x: (-x[1], x[0]))]
+        listed = ", ".join(counts[:SUFFIXES_LISTED]) + (", ..." if len(counts) > SUFFIXES_LISTED else "")
+        files_text = "1 file" if others.total() == 1 else f"{others.total()} files"
+        tell(readable(f"Passed over {files_text} in {folder} with no media suffix: {listed}."))
     return name_media(paths)

@@ -1,6 +1,7 @@
 """Which clips there are, and where the pictures and the sound of each come from."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -37,7 +38,9 @@ class _Media:
         self.is_archive = is_url(location) or self.folder.is_file()
         if not self.is_archive and not self.folder.is_dir():
             raise UserError(f"dataset.media: there is no folder or archive at {location}.")
-        found = {} if self.is_archive else find_media(self.folder)
+        found = (
+            {} if self.is_archive else find_media(self.folder, lambda note: print(f"avcap: {note}", file=sys.stderr))
+        )
         if not self.is_archive and not found:
             raise UserError(f"The folder {location} holds no videos, sounds or images.")
         self.files = {other_names.get(name, name): path for name, path in found.items()}

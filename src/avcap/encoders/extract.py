@@ -11,8 +11,9 @@ from avcap.encoders.base import AudioEncoder, AudioNetwork, VisualEncoder, Visua
 from avcap.encoders.windows import read_windows
 from avcap.formats.store import Entry
 from avcap.kernels.memory import Halving
-from avcap.media.frames import Pixels
-from avcap.media.samples import Samples
+from avcap.media.findings import Findings, losing_only_this_clip
+from avcap.media.pixels import Pixels
+from avcap.media.samples import Recording, Samples
 from avcap.prefetch import each_ahead, prefetch
 from avcap.settings.hardware import Hardware
 
@@ -41,7 +42,8 @@ def audio_features(
         if isinstance(samples, Unavailable):
             yield clip_id, _placeholder(network.width, samples)
         else:
-            yield clip_id, _entry(network.embed(samples), network.precision)
+            findings = samples.findings if isinstance(samples, Recording) else Findings()
+            yield clip_id, _entry(network.embed(samples), network.precision, findings)
 
 
 def visual_features(
@@ -72,23 +74,25 @@ def visual_features(
     def embed(windows: "Sequence[list[Tensor]]") -> np.ndarray:
         return np.concatenate(halving.map(embed_at_once, windows))
 
-    def decode(clip_id: str) -> Iterator["list[Tensor] | Unavailable | None"]:
-        """The clip's windows, and then None, or what went wrong."""
+    def decode(clip_id: str) -> Iterator["list[Tensor] | Findings | Unavailable"]:
+        """The clip's windows, and then what the reader found, or what went wrong."""
         use_one_core()
-        pixels = Pixels()
+        pixels, findings = Pixels(), Findings()
 
         def convert(frame: Any) -> "Tensor":
             return network.resize(torch.from_numpy(pixels(frame)).permute(2, 0, 1))
 
         try:
-            yield from read_windows(locate(clip_id), encoder, convert, (frame_counts or {}).get(clip_id))
-            yield None
+            source = locate(clip_id)
+            with losing_only_this_clip():
+                yield from read_windows(source, encoder, convert, (frame_counts or {}).get(clip_id), findings)
+            yield findings
         except Unavailable as cause:
             yield cause
 
     batch: list[list[Tensor]] = []
     vectors: list[np.ndarray] = []  # of the clips not yet given out
-    ended: list[tuple[str, int, Unavailable | None]] = []
+    ended: list[tuple[str, int, Findings | Unavailable]] = []
 
     def flush() -> Iterator[tuple[str, Entry]]:
         if len(batch) >= lanes > 1:
@@ -97,9 +101,12 @@ def visual_features(
         elif batch:
             vectors.extend(embed(batch))
         batch.clear()
-        for clip_id, count, cause in ended:
+        for clip_id, count, outcome in ended:
             own, vectors[:count] = vectors[:count], []
-            yield clip_id, _placeholder(network.width, cause) if cause else _entry(np.stack(own), runtime.precision)
+            if isinstance(outcome, Unavailable):
+                yield clip_id, _placeholder(network.width, outcome)
+            else:
+                yield clip_id, _entry(np.stack(own), runtime.precision, outcome)
         ended.clear()
 
     unfinished, windows = iter(clip_ids), 0
@@ -117,8 +124,8 @@ def visual_features(
     torch.set_num_threads(hardware.threads)
 
 
-def _entry(vectors: np.ndarray, precision: str) -> Entry:
-    return Entry(vectors.astype(np.float32, copy=False), {"status": "ok", "precision": precision})
+def _entry(vectors: np.ndarray, precision: str, findings: Findings) -> Entry:
+    return Entry(vectors.astype(np.float32, copy=False), {"status": "ok", "precision": precision, **findings.facts()})
 
 
 def _placeholder(width: int, cause: Unavailable) -> Entry:

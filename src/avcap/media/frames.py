@@ -1,92 +1,137 @@
-"""The one frame reader: a clip's pictures at 24 frames a second, upright."""
+"""The one frame reader: a clip's pictures at 24 frames a second."""
 
 import math
 from collections.abc import Callable, Iterator
 
-import numpy as np
-from av import VideoFrame
-from av.sidedata.sidedata import Type
-from av.video.reformatter import VideoReformatter
+from av import CodecContext, Packet, VideoFrame
 
 from avcap.datasets.clip import Source, Unavailable
-from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, open_track
+from avcap.media.colour import HDR_TRANSFERS, has_unusual_matrix
+from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, file_of, open_track
+from avcap.media.findings import Findings, losing_only_this_clip
+from avcap.media.images import image_frames, open_image
+from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, Pixels, alpha_range
 from avcap.media.skipping import Skipper
 
+__all__ = ["FPS", "Pixels", "read_frames", "spread"]
+
 FPS = 24
-MAX_PIXELS = 8192 * 8192
+SQUARE_ENOUGH = 0.01  # encoders state such ratios only to make up for rounding the size to even numbers
+MAX_PIXEL_ASPECT = 10  # a ratio beyond this, either way, is a damaged header's
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders ignore WebM's alpha
+
+Timed = tuple[VideoFrame, float, float]  # with the seconds at which it begins and ends
 
 
-def read_frames(source: Source, is_wanted: Callable[[int], bool] | None = None) -> Iterator[VideoFrame]:
+def read_frames(
+    source: Source, is_wanted: Callable[[int], bool] | None = None, findings: Findings | None = None
+) -> Iterator[VideoFrame]:
     """A frame for each 24th of a second, and at least one, dropped or repeated as by ffmpeg's `fps` filter.
 
     A repeated frame is the same object. Nothing is converted to RGB until `Pixels` is asked. Where a frame's
-    index `is_wanted` by nobody, an earlier frame may stand in for it.
+    index `is_wanted` by nobody, an earlier frame may stand in for it. `findings` is filled in as frames are read.
     """
-    with open_track(source, "video") as track:
-        decoder = track.stream.codec_context
-        if decoder.width * decoder.height > MAX_PIXELS:
-            raise Unavailable("lost", f"the picture is larger than the limit of {MAX_PIXELS:,} pixels")
-        decoder.thread_count = 1  # clips are decoded side by side instead
-        last_tick = math.inf if track.length is None else max(1, _tick(track.length))
-        tick, shown, shown_until = 0, None, 0.0
-        for frame, begins, ends in _timed_frames(track, is_wanted):
-            if begins > MAX_SECONDS and track.length is None:
-                raise Unavailable("lost", TOO_LONG)
-            while shown is not None and tick < min(_tick(begins), last_tick):
-                yield shown
-                tick += 1
-            if tick >= last_tick:
-                return
-            shown, shown_until = frame, ends
-        if shown is None:
-            raise Unavailable("lost", "the video track holds no pictures")
-        if track.start and shown_until <= 0:
-            raise Unavailable("lost", f"the video ends before the clip's start at {track.start:g} s")
-        for _ in range(tick, int(min(max(1, _tick(min(shown_until, MAX_SECONDS))), last_tick))):
+    findings = findings or Findings()
+    with losing_only_this_clip():
+        if image := open_image(file_of(source)):
+            with image:
+                start = source.start or 0
+                timed = image_frames(image, findings, still_seconds=1 / FPS)
+                yield from _at_fixed_rate(((x, begins - start, ends - start) for x, begins, ends in timed), source)
+        else:
+            with open_track(source, "video", findings) as track:
+                yield from _at_fixed_rate(_video_frames(track, is_wanted), source)
+
+
+def _at_fixed_rate(frames: Iterator[Timed], source: Source) -> Iterator[VideoFrame]:
+    last_tick = math.inf if source.end is None else max(1, _tick(source.end - (source.start or 0)))
+    tick, shown, shown_until = 0, None, 0.0
+    for frame, begins, ends in frames:
+        if begins > MAX_SECONDS and source.end is None:
+            raise Unavailable("lost", TOO_LONG)
+        while shown is not None and tick < min(_tick(begins), last_tick):
             yield shown
+            tick += 1
+        if tick >= last_tick:
+            return
+        shown, shown_until = frame, ends
+    if shown is None:
+        raise Unavailable("lost", "the video track holds no pictures that can be decoded")
+    if source.start and shown_until <= 0:
+        raise Unavailable("lost", f"the video ends before the clip's start at {source.start:g} s")
+    for _ in range(tick, int(min(max(1, _tick(min(shown_until, MAX_SECONDS))), last_tick))):
+        yield shown
 
 
 def _tick(seconds: float) -> int:
     return math.floor(seconds * FPS + 0.5 + 1e-6)  # halves round up, whatever the float error
 
 
-def _timed_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iterator[tuple[VideoFrame, float, float]]:
-    """Each frame with the times at which it begins and ends. A frame with no time follows the one before."""
+def _video_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iterator[Timed]:
+    """A frame with no time follows the one before."""
+    if track.decoder.width * track.decoder.height > MAX_PIXELS:
+        raise Unavailable("lost", TOO_LARGE)
+    track.decoder.thread_count = 1  # clips are decoded side by side instead
     usual = 1 / float(track.stream.guessed_rate or FPS)
-    ends = -track.start
+    is_avi = track.container.format.name == "avi"
+    ends, has_begun = -track.start, False
 
     def is_needed(*stamps: int) -> bool:
         ticks = range(*(max(0, _tick(track.seconds(stamp))) for stamp in stamps))
         return is_wanted is None or len(ticks) > FPS or any(map(is_wanted, ticks))
 
-    for frame in track.decode(Skipper(track.container, track.stream, is_needed).prepare_for if is_wanted else None):
+    def choose_decoder(packet: Packet) -> None:
+        # Browsers announce alpha in recordings that have none, so only the packets tell.
+        if not track.decoder.is_open and packet.has_sidedata("matroska_block_additional"):
+            track.decoder = CodecContext.create(ALPHA_DECODERS[track.decoder.name], "r")
+            track.decoder.thread_count = 1
+
+    prepare_for = Skipper(track.container, track.stream, is_needed).prepare_for if is_wanted else None
+    labeller = _Labeller(track)
+    for frame in track.decode(choose_decoder if track.decoder.name in ALPHA_DECODERS else prepare_for):
         # An AVI's frames are timed by when they leave the decoder, which holds some back to reorder them.
-        is_delayed = frame.pts is None and track.container.format.name == "avi"
-        delay = track.stream.codec_context.reorder_depth * usual if is_delayed else 0
+        delay = track.decoder.reorder_depth * usual if is_avi and frame.pts is None else 0
         begins = track.time_of(frame, otherwise=ends + delay) - delay
-        ends = begins + (float(frame.duration * track.stream.time_base) if frame.duration else usual)
+        if has_begun and track.is_stray(begins, ends):
+            begins = ends
+        ends, has_begun = begins + (track.duration(frame.duration) if frame.duration else usual), True
+        labeller.label(frame)
         yield frame, begins, ends
 
 
-class Pixels:
-    """Converts the frames of one clip, keeping the converter's tables between them."""
+class _Labeller:
+    """Tells `Pixels` what it must know of a frame that is not shown as it is stored, and notes the correction."""
 
-    def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
+    def __init__(self, track: Track) -> None:
+        self._track, self._corrections = track, track.findings.corrections
+        self._aspect = _pixel_aspect(float(track.stream.sample_aspect_ratio or 1))
+        self._format_name, self._has_alpha = "", False
 
-    def __call__(self, frame: VideoFrame, longest_side: int | None = None) -> np.ndarray:
-        """(height, width, 3) RGB bytes, turned and mirrored as a player shows them."""
-        scale = min(1, longest_side / max(frame.width, frame.height)) if longest_side else 1
-        width, height = (max(1, round(side * scale)) for side in (frame.width, frame.height))
-        pixels = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
-        matrix = frame.side_data.get(Type.DISPLAYMATRIX)
-        if matrix is not None:
-            # The matrix sends the stored pixel (x, y) to (ax + cy, bx + dy).
-            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-            if abs(b) > abs(a):
-                pixels, a, d = pixels.transpose(1, 0, 2), c, b
-            pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-        return np.ascontiguousarray(pixels)
+    def label(self, frame: VideoFrame) -> None:
+        if self._track.may_jump:  # a broadcast changes between 4:3 and 16:9 from one programme to the next
+            self._aspect = _pixel_aspect(float(self._track.decoder.sample_aspect_ratio or 1))
+        if (form := frame.format).name != self._format_name:
+            self._format_name = form.name
+            self._has_alpha = form.has_palette or any(component.is_alpha for component in form.components)
+        if frame.color_trc in HDR_TRANSFERS:
+            self._corrections.add("hdr")
+        if has_unusual_matrix(frame):
+            self._corrections.add("matrix")
+        if self._aspect != 1:
+            self._corrections.add("aspect")
+        if is_transparent := self._has_alpha and self._is_transparent(frame):
+            self._corrections.add("alpha")
+        if is_transparent or self._aspect != 1:
+            frame.opaque = Display(self._aspect, is_transparent)  # PyAV's slot for the caller's own data
+
+    def _is_transparent(self, frame: VideoFrame) -> bool:
+        least, most = alpha_range(frame)
+        # In an AVI, the fourth byte of 32-bit RGB is often only padding, and then zero.
+        return least < 255 and not (most == 0 and self._track.container.format.name == "avi")
+
+
+def _pixel_aspect(stated: float) -> float:
+    return stated if abs(stated - 1) > SQUARE_ENOUGH and 1 / MAX_PIXEL_ASPECT <= stated <= MAX_PIXEL_ASPECT else 1
 
 
 def spread(wanted: int, among: int) -> list[int]:

@@ -7,6 +7,8 @@ from weakref import finalize
 
 import numpy as np
 
+from avcap.media.findings import Findings
+
 MAX_BYTES_IN_MEMORY = 4 << 20
 
 
@@ -27,6 +29,7 @@ class Recording:
         self._file = SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         finalize(self, self._file.close)
         self.is_silent = True
+        self.findings = Findings()
 
     def append(self, samples: np.ndarray) -> None:
         self._file.seek(0, io.SEEK_END)

@@ -12,7 +12,9 @@ from avcap.datasets.clip import Source, Unavailable
 from avcap.formats.resumable import Compute
 from avcap.formats.store import Entry
 from avcap.media.audio import Channel, read_audio
-from avcap.media.frames import Pixels, read_frames, spread
+from avcap.media.findings import Findings, losing_only_this_clip
+from avcap.media.frames import read_frames, spread
+from avcap.media.pixels import Pixels
 from avcap.prefetch import each_ahead
 
 THUMBNAILS = 4
@@ -22,10 +24,10 @@ JPEG_BYTES = h5py.vlen_dtype(np.uint8)
 
 def survey_frames(source: Source, keep_all: bool) -> Entry:
     """The number of frames, with JPEG thumbnails, or with every frame at full size."""
-    pixels = Pixels()
+    pixels, findings = Pixels(shrinks_hdr=False), Findings()
     kept: list[tuple[int, np.ndarray]] = []
     step = 1 if keep_all else 12
-    for index, frame in enumerate(read_frames(source)):
+    for index, frame in enumerate(read_frames(source, findings=findings)):
         if index % step == 0:
             kept.append((index, _jpeg(frame, pixels, None if keep_all else THUMBNAIL_PIXELS)))
             # The length is unknown until the end, so the sample thins itself as it goes.
@@ -36,7 +38,8 @@ def survey_frames(source: Source, keep_all: bool) -> Entry:
     pictures = np.empty(len(kept), JPEG_BYTES)
     for place, (_, picture) in enumerate(kept):
         pictures[place] = picture
-    return Entry(pictures, {"status": "ok", "frames": index + 1} | ({} if keep_all else {"at": [i for i, _ in kept]}))
+    facts = {"status": "ok", "frames": index + 1, **findings.facts()}
+    return Entry(pictures, facts | ({} if keep_all else {"at": [i for i, _ in kept]}))
 
 
 def _jpeg(frame: VideoFrame, pixels: Pixels, longest_side: int | None) -> np.ndarray:
@@ -47,7 +50,7 @@ def _jpeg(frame: VideoFrame, pixels: Pixels, longest_side: int | None) -> np.nda
 
 def survey_audio(source: Source, rate_hz: int, channel: Channel) -> Entry:
     samples = read_audio(source, rate_hz, channel)
-    return Entry(samples, {"status": "ok", "silent": samples.is_silent})
+    return Entry(samples, {"status": "ok", "silent": samples.is_silent, **samples.findings.facts()})
 
 
 def surveying(survey: Callable[[Source], Entry], locate: Callable[[str], Source], threads: int) -> Compute:
@@ -55,7 +58,9 @@ def surveying(survey: Callable[[Source], Entry], locate: Callable[[str], Source]
 
     def one(clip_id: str) -> tuple[str, Entry]:
         try:
-            return clip_id, survey(locate(clip_id))
+            source = locate(clip_id)
+            with losing_only_this_clip():
+                return clip_id, survey(source)
         except Unavailable as cause:
             return clip_id, Entry.placeholder(np.zeros(0, np.uint8), cause)
 

@@ -32,6 +32,9 @@ def read_statuses(frames: Sequence[Path], audio: Sequence[Path]) -> dict[str, St
         for clip_id in sorted(pictures):
             video, sound = dict(pictures[clip_id].attrs), dict(sounds[clip_id].attrs)
             reasons = dict.fromkeys(facts["reason"] for facts in (video, sound) if "reason" in facts)
+            for sense, facts in (("video", video), ("sound", sound)):
+                if damaged := facts.get("damaged"):
+                    reasons[f"skipped {damaged} damaged {sense} packet{'s' * (int(damaged) > 1)}"] = None
             heard = "silent" if sound.get("silent") else sound["status"]
             statuses[clip_id] = Status(video["status"], heard, "; ".join(reasons))
     return statuses

@@ -1,0 +1,108 @@
+"""One running time for MPEG transport and program streams, whose clock restarts or jumps where they were joined."""
+
+import math
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import dropwhile
+from typing import NamedTuple
+
+from av import Packet
+from av.container import InputContainer
+
+FORMATS = ("mpegts", "mpeg")
+TICKS = 90_000  # a second, in every stream of these formats
+# The ffmpeg command takes the same steps for a discontinuity.
+MAX_STEP_FORWARD = 10 * TICKS
+MAX_STEP_BACK = TICKS // 10
+MAX_INTERLEAVE = TICKS  # by which one stream is usually stored ahead of another
+
+
+@dataclass(slots=True)
+class _StreamTime:
+    offset: int  # from the stored times to the running time
+    last: int  # the running time of the last packet
+    expected: int  # and of the next
+
+
+class Clock:
+    """Rewrites the times of packets, taken in the order of the file, so that they run on across each jump."""
+
+    def __init__(self, offset: int = 0) -> None:
+        self.offset = offset  # since the latest jump
+        self.has_jumped = False
+        self._streams: dict[int, _StreamTime] = {}
+        self._furthest = 0
+
+    def retime(self, packet: Packet) -> None:
+        stamp = packet.dts
+        if stamp is None or packet.stream.type not in ("video", "audio"):  # subtitles pause at will
+            return
+        own = self._streams.get(packet.stream_index)
+        if own is None:
+            start = stamp + self.offset
+            self._furthest = self._furthest if self._streams else start
+            own = self._streams[packet.stream_index] = _StreamTime(self.offset, start, start)
+        elif own.expected < self._furthest - MAX_STEP_FORWARD:  # it was paused, maybe across a jump
+            own.offset = self.offset
+        if not self._follows(own, stamp + own.offset):
+            # The first stream to meet a jump closes it. The others move as far, which keeps them in step.
+            if not self._follows(own, stamp + self.offset):
+                was_paused = own.expected < self._furthest - MAX_INTERLEAVE
+                self.offset = (self._furthest if was_paused else own.expected) - stamp
+            own.offset, self.has_jumped = self.offset, True
+        step = min(stamp + own.offset - own.last, MAX_INTERLEAVE)
+        own.last = stamp + own.offset
+        own.expected = own.last + (packet.duration or max(0, step))
+        self._furthest = max(self._furthest, own.expected)
+        if own.offset:
+            packet.dts = own.last
+            if packet.pts is not None:
+                packet.pts += own.offset
+
+    def _follows(self, own: _StreamTime, time: int) -> bool:
+        return own.last - MAX_STEP_BACK <= time <= self._furthest + MAX_STEP_FORWARD
+
+
+class KeyPacket(NamedTuple):
+    time: int  # running
+    position: int  # in bytes
+    offset: int
+
+
+@dataclass
+class Index:
+    """What these formats do not state: how long they run, and where in the file each time is."""
+
+    end: int = 0
+    has_jumps: bool = False
+    keys: dict[int, list[KeyPacket]] = field(default_factory=dict)  # by stream, a second or more apart
+
+    @classmethod
+    def of(cls, packets: Iterator[Packet]) -> "Index":
+        index, clock = cls(), Clock()
+        for packet in packets:
+            stored = packet.dts
+            clock.retime(packet)
+            if stored is None or (time := packet.dts) is None or packet.stream.type not in ("video", "audio"):
+                continue
+            index.end = max(index.end, time + (packet.duration or 0))
+            keys = index.keys.setdefault(packet.stream_index, [])
+            if packet.is_keyframe and packet.pos is not None and (not keys or time >= keys[-1].time + TICKS):
+                keys.append(KeyPacket(time, packet.pos, time - stored))
+        index.has_jumps = clock.has_jumped
+        return index
+
+    def seek(self, container: InputContainer, stream: int, seconds: float) -> KeyPacket | None:
+        """Moves to before the last key packet before `seconds`, and returns it. None means to read from the start."""
+        keys = self.keys.get(stream, [])
+        place = bisect(keys, math.floor(seconds * TICKS), key=lambda key: key.time) - 1
+        if place < 1:
+            return None
+        # From one key packet earlier, the parser has time to find where frames begin.
+        container.seek(keys[place - 1].position, unsupported_byte_offset=True)
+        return keys[place]
+
+
+def from_key(packets: Iterator[Packet], stream: int, key: KeyPacket) -> Iterator[Packet]:
+    return dropwhile(lambda packet: packet.stream_index != stream or (packet.pos or 0) < key.position, packets)
