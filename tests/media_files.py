@@ -43,9 +43,9 @@ def encoded(form, video=None, pictures=(), audio=None, sound=(), begins=0, pix_f
     with av.open(buffer, "w", form) as container:
         packets = []
         if video:
-            options = {"threads": "1", "g": "12", "qmax": "4", "crf": "10"}
+            options = {"threads": "1", "g": "12"} | ({"crf": "10"} if video.startswith("lib") else {"qmax": "4"})
             seen = container.add_stream(video, 24, options, pix_fmt=pix_fmt)
-            seen.height, seen.width = pictures[0].shape[:2]
+            seen.codec_context.height, seen.codec_context.width = pictures[0].shape[:2]
             for name, value in tags.items():
                 setattr(seen.codec_context, name, value)
         if audio:

@@ -43,5 +43,5 @@ def test_a_dissolve_is_one_cut(frames):
 
 def test_a_change_of_light_and_a_dark_scene_are_no_cuts():
     time = np.arange(240)[:, None, None, None]
-    assert cuts(shot(0, 240) * (1 - 0.6 * ((time - 108) / 24).clip(0, 1))) == []
+    assert cuts(shot(0, 1) * (1 - 0.6 * ((time - 108) / 24).clip(0, 1))) == []
     assert cuts(shot(0, 240) * (0.09 + 0.02 * np.sin(time / 10))) == []

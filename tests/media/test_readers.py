@@ -94,9 +94,17 @@ def test_a_damaged_file_is_lost_with_a_reason(tmp_path, damage, reason):
 def test_a_file_that_was_cut_off_is_lost_although_its_start_plays(tmp_path, suffix):
     path = tmp_path / f"cut.{suffix}"
     ffmpeg(counting_video(tmp_path / "a.mp4", 240), "-movflags", "faststart", path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(Unavailable, match=r"cut short|cannot be decoded"):
         numbers(path)
+
+
+def test_a_file_that_lacks_only_its_end_is_read_and_counts_as_damaged(tmp_path):
+    path = counting_video(tmp_path / "a.mkv", 240)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    facts = survey_frames(Source(str(path)), keep_all=False).facts
+    assert 140 < facts["frames"] < 200
+    assert facts["damaged"] == 1
 
 
 @needs_ffmpeg

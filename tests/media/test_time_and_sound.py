@@ -63,7 +63,7 @@ def test_a_joined_recording_is_as_long_as_ffmpeg_makes_it(tmp_path):
 def test_a_long_silence_in_a_broadcast_is_no_jump(tmp_path):
     sound = [(0, tone(1.008)[None]), (13, tone(1.008)[None])]
     path = written(tmp_path / "a.ts", encoded("mpegts", "mpeg2video", counting([0]) * 336, "mp2", sound))
-    assert len(shown(path)[0]) == 336
+    assert len(shown(path)[0]) in (336, 337)  # the sound begins a little earlier
     assert loud(heard(path)[:])[:28] == [1] * 2 + [0] * 24 + [1] * 2
 
 

@@ -12,8 +12,8 @@ from avcap.errors import UserError
 from avcap.formats.documents import Document, read_document
 from avcap.formats.file_names import readable
 
-VIDEO_SUFFIXES = """.mp4 .avi .mkv .webm .mov .m4v .mpg .mpeg .ts .mts .m2ts .flv .wmv .3gp .ogv .mxf .gif .vob .m2v .m2t
-    .mpe .f4v .asf .3g2 .divx .dv .rm .rmvb .qt .ogm .wtv .nut .ivf .y4m .h264 .h265 .hevc .mjpeg .mjpg .apng"""
+VIDEO_SUFFIXES = """.mp4 .avi .mkv .webm .mov .m4v .mpg .mpeg .ts .mts .m2ts .flv .wmv .3gp .ogv .mxf .gif .vob .m2v
+    .m2t .mpe .f4v .asf .3g2 .divx .dv .rm .rmvb .qt .ogm .wtv .nut .ivf .y4m .h264 .h265 .hevc .mjpeg .mjpg .apng"""
 SOUND_SUFFIXES = """.wav .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .wma .mka .aifc .ac3 .eac3 .dts .amr .caf .au
     .mp2 .m4b .wv .ape .weba .w64 .spx"""
 IMAGE_SUFFIXES = """.jpg .jpeg .png .webp .bmp .tif .tiff .heic .heif .hif .avif .jfif .jpe .mpo .jp2 .ppm .pgm .pbm

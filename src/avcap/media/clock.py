@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import NamedTuple
 
-from av import Packet
+from av import Packet, time_base
 from av.container import InputContainer
 
 FORMATS = ("mpegts", "mpeg")
@@ -28,11 +28,15 @@ class _StreamTime:
 class Clock:
     """Rewrites the times of packets, taken in the order of the file, so that they run on across each jump."""
 
-    def __init__(self, offset: int = 0) -> None:
+    def __init__(self, time: int, offset: int = 0) -> None:
         self.offset = offset  # since the latest jump
         self.has_jumped = False
         self._streams: dict[int, _StreamTime] = {}
-        self._furthest = 0
+        self._furthest = time
+
+    @classmethod
+    def at_start(cls, container: InputContainer) -> "Clock":
+        return cls((container.start_time or 0) * TICKS // time_base)
 
     def retime(self, packet: Packet) -> None:
         stamp = packet.dts
@@ -41,8 +45,9 @@ class Clock:
         own = self._streams.get(packet.stream_index)
         if own is None:
             start = stamp + self.offset
-            self._furthest = self._furthest if self._streams else start
-            own = self._streams[packet.stream_index] = _StreamTime(self.offset, start, start)
+            if abs(start - self._furthest) > MAX_STEP_FORWARD:  # its first time is damaged, or the file's is
+                start, self.has_jumped = self._furthest, True
+            own = self._streams[packet.stream_index] = _StreamTime(start - stamp, start, start)
         elif own.expected < self._furthest - MAX_STEP_FORWARD:  # it was paused, maybe across a jump
             own.offset = self.offset
         if not self._follows(own, stamp + own.offset):
@@ -55,6 +60,8 @@ class Clock:
         own.last = stamp + own.offset
         own.expected = own.last + (packet.duration or max(0, step))
         self._furthest = max(self._furthest, own.expected)
+        if packet.pts is not None and abs(packet.pts - stamp) > MAX_STEP_FORWARD:  # no frame is reordered so far
+            packet.pts, self.has_jumped = stamp, True
         if own.offset:
             packet.dts = own.last
             if packet.pts is not None:
@@ -79,8 +86,8 @@ class Index:
     keys: dict[int, list[KeyPacket]] = field(default_factory=dict)  # by stream, a second or more apart
 
     @classmethod
-    def of(cls, packets: Iterator[Packet]) -> "Index":
-        index, clock = cls(), Clock()
+    def of(cls, container: InputContainer, packets: Iterator[Packet]) -> "Index":
+        index, clock = cls(), Clock.at_start(container)
         for packet in packets:
             stored = packet.dts
             clock.retime(packet)

@@ -24,6 +24,7 @@ TOO_LONG = f"the clip is longer than the limit of {MAX_SECONDS // 3600} hours; g
 SEEK_MARGIN_SECONDS = 1.0
 SEARCHABLE = ("mpegts", "mpeg", "asf")  # these have no index up front, but their packets carry true times
 STRAY_SECONDS = 10
+LEAST_SHARE = 0.55  # of a clip that was cut off: clearly more than half must be left
 UNCOUNTED = 1 << 30  # the frames that an AVI states if it was written to a pipe
 UNSURE_PACKETS = 16  # after a seek in them, until the parser has found where frames begin
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. PyAV 19 never does, and rejects the argument.
@@ -66,11 +67,19 @@ class Track:
                     prepare_for(packet)
                 yield from self._decoded(packet, is_in_clip=reached > 0)
         yield from self._decoded(None, is_in_clip=False)  # the frames that the decoder has held back
-        # Most containers just stop where a file was cut off. Their stated length may be a little wrong, though,
-        # and sound may well end before the pictures do.
-        least_share = 0.9 if is_video else 0.5 if self._packets_skipped and not self.container.streams.video else 0
-        if least_share and reached < least_share * self._declared_length - 0.5:
-            raise Unavailable("lost", f"the file is cut short, at {reached:.1f} of {self._declared_length:.1f} s")
+        # Sound may well end before the pictures do, and some sound formats' lengths are only estimates.
+        if is_video or (self._packets_skipped and not self.container.streams.video):
+            self._check_end(reached)
+
+    def _check_end(self, reached: float) -> None:
+        """Most containers just stop where a file was cut off. Their stated length may be a little wrong, though."""
+        if self._declared_length <= 0 or reached >= 0.9 * self._declared_length - 0.5:
+            return
+        if reached < LEAST_SHARE * min(self._declared_length, self.length or math.inf):
+            times = f"{self.start + reached:.1f} of {self.start + self._declared_length:.1f} s"
+            raise Unavailable("lost", f"the file is cut short, at {times}")
+        self.findings.damaged = max(1, self.findings.damaged)
+        self.findings.corrections.add("damage")
 
     def _decoded(self, packet: av.Packet | None, is_in_clip: bool) -> list[Any]:
         self._packets_read += is_in_clip
@@ -96,13 +105,19 @@ class Track:
 
     def _packets(self) -> Iterator[av.Packet]:
         if self.start <= SEEK_MARGIN_SECONDS:
-            return self._retimed(self._onwards(), 0) if self.may_jump else self._onwards()
+            return (
+                self._retimed(self._onwards(), clock.Clock.at_start(self.container))
+                if self.may_jump
+                else self._onwards()
+            )
         if self.may_jump and (index := self._index()).has_jumps:
             self.findings.corrections.add("clock")
             key = index.seek(self.container, self.stream.index, self.origin - SEEK_MARGIN_SECONDS)
             if key is None:
-                return self._retimed(self._onwards(), 0)
-            return self._retimed(clock.from_key(self._onwards(), self.stream.index, key), key.offset)
+                return self._retimed(self._onwards(), clock.Clock.at_start(self.container))
+            return self._retimed(
+                clock.from_key(self._onwards(), self.stream.index, key), clock.Clock(key.time, key.offset)
+            )
         if self.container.format.name in SEARCHABLE:
             return self._search()
         if self.stream.index_entries:
@@ -112,8 +127,7 @@ class Track:
     def _onwards(self) -> Iterator[av.Packet]:
         return _demux(self.container, self.findings)
 
-    def _retimed(self, packets: Iterator[av.Packet], offset: int) -> Iterator[av.Packet]:
-        running = clock.Clock(offset)
+    def _retimed(self, packets: Iterator[av.Packet], running: clock.Clock) -> Iterator[av.Packet]:
         for packet in packets:
             running.retime(packet)
             if running.has_jumped:
@@ -166,7 +180,7 @@ def _demux(container: InputContainer, findings: Findings) -> Iterator[av.Packet]
 def _index_of(path: Path, _identity: str) -> clock.Index:
     """Only reading all the packets shows that a clock never jumps, so the parts of one file share the result."""
     with open_file(path) as container:
-        return clock.Index.of(_demux(container, Findings()))
+        return clock.Index.of(container, _demux(container, Findings()))
 
 
 def open_file(path: Path) -> InputContainer:
