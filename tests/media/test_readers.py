@@ -8,6 +8,7 @@ from PIL import Image
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.media.audio import read_audio
+from avcap.media.findings import Findings
 from avcap.media.frames import Pixels, read_frames
 from avcap.media.survey import survey_frames
 from avcap.media.writer import write_video
@@ -93,9 +94,17 @@ def test_a_damaged_file_is_lost_with_a_reason(tmp_path, damage, reason):
 def test_a_file_that_was_cut_off_is_lost_although_its_start_plays(tmp_path, suffix):
     path = tmp_path / f"cut.{suffix}"
     ffmpeg(counting_video(tmp_path / "a.mp4", 240), "-movflags", "faststart", path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(Unavailable, match=r"cut short|cannot be decoded"):
         numbers(path)
+
+
+def test_a_file_that_lacks_only_its_end_is_read_and_counts_as_damaged(tmp_path):
+    path = counting_video(tmp_path / "a.mkv", 240)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    facts = survey_frames(Source(str(path)), keep_all=False).facts
+    assert 140 < facts["frames"] < 200
+    assert facts["damaged"] == 1
 
 
 @needs_ffmpeg
@@ -127,13 +136,15 @@ def test_awkward_real_files_read_as_the_ffmpeg_command_reads_them(real_data):
     with_pictures = with_sound = 0
     for path in (real_data / "media").iterdir():
         try:
-            frames = read_frames(Source(str(path)))
+            frames = read_frames(Source(str(path)), findings=(findings := Findings()))
             first, count = Pixels()(next(frames)), 1 + sum(1 for _ in frames)
         except Unavailable as cause:
             assert cause.status == "absent", path
         else:
-            raw = ffmpeg(path, "-vf", "fps=24", "-frames:v", "1", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
-            assert abs(first - np.frombuffer(raw, np.uint8).reshape(first.shape).astype(int)).mean() < 4, path
+            if not findings.corrections & {"hdr", "alpha"}:  # which the command leaves to a filter
+                shown = "fps=24,scale=round(iw*sar):ih" if "aspect" in findings.corrections else "fps=24"
+                raw = ffmpeg(path, "-vf", shown, "-frames:v", "1", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
+                assert abs(first - np.frombuffer(raw, np.uint8).reshape(first.shape).astype(int)).mean() < 4, path
             # Versions of ffmpeg differ on how long the last frame lasts.
             assert abs(count - len(ffmpeg(path, "-vf", "fps=24,scale=1:1,format=gray", "-f", "rawvideo", "-"))) <= 1
             with_pictures += 1
