@@ -92,6 +92,11 @@ def run(folder, *assignments, target=(), fails=False):
     return call(folder, "avcap", "run", *target, *set_options(assignments), "--cores", "2", fails=fails)
 
 
+def logged(folder, number, pattern):
+    """The number that the regular expression finds in each of these logs."""
+    return [int(re.search(number, log.read_text())[1]) for log in sorted(folder.glob(pattern))]
+
+
 def jobs(output):
     """How many jobs of each rule were planned."""
     table = output.partition("Job stats:")[2].partition("\ntotal")[0]

@@ -7,6 +7,7 @@ import typer
 
 from avcap.commands import caption, features, init, mbr, memory, run, score
 from avcap.errors import UserError
+from avcap.interrupts import exit_at_once_on_interrupt
 from avcap.kernels.host import tune_own_process
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ app.command("score")(score.command)
 
 def main() -> None:
     tune_own_process()
+    exit_at_once_on_interrupt()
     try:
         app()
     except (UserError, OSError) as error:

@@ -170,3 +170,18 @@ def test_formulas_stay_text_in_a_spreadsheet(caption, make_model, make_video):
     caption(make_video("=1+1.mp4"), models=make_model("odd", words=["=cmd|x"]), output="out.csv")
     (row,) = read_rows(Path("out.csv"))
     assert (row["id"], row["path"], row["caption"][:7]) == ("'=1+1", "'=1+1.mp4", "'=cmd|x")
+
+
+@pytest.mark.parametrize("output", ["captions.csv", "videos/captions.csv"])
+def test_a_folder_that_was_renamed_is_not_captioned_again(tmp_path, make_model, make_video, batches, output):
+    for seed in range(3):
+        make_video(f"videos/{seed}.mp4", [(seed, 1)])
+    first = avcap.caption("videos", make_model(), output, trust_code=True).captions
+    batches.clear()
+    (tmp_path / "videos").rename("holiday")
+    second = avcap.caption(
+        "holiday", (tmp_path / "model").rename("best"), output.replace("videos", "holiday"), trust_code=True
+    )
+    assert not batches
+    assert [row.caption for row in second.captions] == [row.caption for row in first]
+    assert (tmp_path / output.replace("videos", "holiday")).read_text().count("holiday/") == 3

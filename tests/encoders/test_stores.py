@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from avcap.errors import UserError
 from avcap.formats import resumable
-from avcap.formats.resumable import keep_as_only_part, parts_folder, update_store
 from avcap.formats.store import Entry, Store, create_store
+from avcap.stages.shard_files import update_shard
 
 SETTINGS = {"model": "toy"}
 
@@ -22,9 +22,9 @@ def update(path, identities, settings=SETTINGS, dies_after=None):
             computed.append(clip_id)
             yield clip_id, Entry(np.full((2, 3), float(identities[clip_id]), np.float32))
 
-    path.unlink(missing_ok=True)  # as the workflow does
-    update_store(path, settings, identities, compute)
-    keep_as_only_part(path)
+    update_shard(
+        path, settings, identities, compute, lambda i, facts: {} if facts["identity"] == identities[i] else None
+    )
     with Store(path) as store:
         assert {i: store.mapped(i)[1, 2] for i in store} == {i: float(x) for i, x in identities.items()}
     return computed
@@ -35,30 +35,29 @@ ids = st.text(st.sampled_from("a/.%2Fé -"), min_size=1, max_size=3)
 
 @given(st.lists(st.dictionaries(ids, st.sampled_from("12"), max_size=5), max_size=4))
 def test_only_new_and_changed_clips_are_computed(tmp_path_factory, versions):
-    path, before = tmp_path_factory.mktemp("store") / "a.h5", {}
+    path, before = tmp_path_factory.mktemp("store") / "1of1.h5", {}
     for identities in versions:
         assert update(path, identities) == [i for i in identities if before.get(i) != identities[i]]
-        before = identities
+        before |= identities  # a clip that leaves is kept
 
 
 def test_other_settings_reuse_nothing_and_nothing_is_kept_twice(tmp_path):
-    update(tmp_path / "a.h5", {"x": "1"})
-    assert update(tmp_path / "a.h5", {"x": "1"}, {"model": "toy", "stride": 2}) == ["x"]
-    (part,) = parts_folder(tmp_path / "a.h5").iterdir()
-    assert part.samefile(tmp_path / "a.h5")
+    update(tmp_path / "1of1.h5", {"x": "1"})
+    assert update(tmp_path / "1of1.h5", {"x": "1"}, {"model": "toy", "stride": 2}) == ["x"]
+    assert [file.name for file in tmp_path.iterdir()] == ["1of1.h5"]
 
 
 def test_a_killed_job_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(resumable, "SECONDS_PER_PART", 0)
     identities = dict.fromkeys("abcde", "1")
     with pytest.raises(KeyboardInterrupt):
-        update(tmp_path / "a.h5", identities, dies_after=3)
-    assert not (tmp_path / "a.h5").exists()
-    assert update(tmp_path / "a.h5", identities) == ["d", "e"]
+        update(tmp_path / "1of1.h5", identities, dies_after=3)
+    assert not (tmp_path / "1of1.h5").exists()
+    assert update(tmp_path / "1of1.h5", identities) == ["d", "e"]
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    with create_store(tmp_path / "a.h5", SETTINGS) as file:
+    with create_store(tmp_path / "1of1.h5", SETTINGS) as file:
         file.attrs["format_version"] = 99
     with pytest.raises(UserError, match="newer avcap"):
-        Store(tmp_path / "a.h5")
+        Store(tmp_path / "1of1.h5")

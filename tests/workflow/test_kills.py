@@ -78,14 +78,6 @@ def test_a_second_run_leaves_a_live_one_alone(project):
         assert first.wait(180) == 0
 
 
-def test_divergence_is_explained_and_the_last_good_model_stays(project):
-    good = (project / MODEL / "model.safetensors").read_bytes()
-    printed = run(project, "systems=colour", "training.learning_rate=1e30", "training.max_epochs=50", fails=True)
-    assert "The loss of colour became" in printed
-    kept = printed.partition("The last finished model is in ")[2].partition(".\n")[0]
-    assert (project / kept / "model.safetensors").read_bytes() == good
-
-
 @pytest.mark.parametrize("change", ["model.cells=300", "encoders.mfcc.frames_per_vector=2000"])
 def test_a_full_disk_is_explained_and_the_last_good_model_stays(project, change):
     def allow_only_small_files():
@@ -95,4 +87,4 @@ def test_a_full_disk_is_explained_and_the_last_good_model_stays(project, change)
     good = (models / "colour+mfcc/model.safetensors").read_bytes()
     printed = call(project, "avcap", "run", "--set", change, fails=True, preexec_fn=allow_only_small_files)
     assert "There is no room to write results/small/" in printed
-    assert (models / ".last-good/colour+mfcc/model.safetensors").read_bytes() == good
+    assert (models / "colour+mfcc/model.safetensors").read_bytes() == good

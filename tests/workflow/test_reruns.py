@@ -156,7 +156,7 @@ def test_new_clips_cost_their_own_work_alone_even_when_the_shards_are_cut_anew(p
     grow(project, 1030)
     assert computed() == 1030 - 22
     stores = {path.name for path in project.glob("results/small/features/mfcc-*/*")}
-    assert stores == {name for shard in shard_names(1030) for name in (f"{shard}.h5", f".{shard}.h5.parts")}
+    assert stores == {f"{shard}.h5" for shard in shard_names(1030)}
     grow(project, 1032)
     assert planned(project, "systems=mfcc")["features_shard"] <= 2
     assert computed() == 2
@@ -171,6 +171,4 @@ def test_an_edit_to_a_stages_source_is_pointed_out(project):
             file.write_text(json.dumps(record))
     (message,) = [line for line in dry_run(project).splitlines() if "changed after" in line]
     assert "decoding/explain.py changed after generate_system ran" in message
-    for path in message.partition("rm -r ")[2].split():
-        (project / path).unlink()
-    assert set(planned(project)) == SEARCH
+    assert set(planned(project, arguments=message.partition("add: ")[2].split())) == SEARCH

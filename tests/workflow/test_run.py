@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -60,6 +61,8 @@ def test_a_broken_file_costs_that_clip_alone_and_too_many_stop_the_run(project):
     files = {row["id"]: project / "data" / row["path"] for row in read_rows(project / "data/clips.csv")}
     files["007"].write_bytes(files["007"].read_bytes()[:2000])
     files["NA"].unlink()
+    for stores in ("frames", "audio"):  # or else the absent file's results would be kept
+        shutil.rmtree(project / "results/small" / stores)
     assert "raise dataset.max_video_loss" in run(project, "dataset.max_video_loss=0.05", fails=True)
     assert "The video of 2 of 22 clips is lost" in run(project)
     unused = {row["id"]: row["reason"] for row in read_rows(project / RESULTS / "clips.csv") if row["used"] == "no"}

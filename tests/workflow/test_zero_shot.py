@@ -10,7 +10,7 @@ import pytest
 import torch
 from builders import counting_video, tone
 from lxml import html
-from projects import BIN, ODD_IDS, dry_run, environment, kill, planned, read_rows, run, running, write_rows
+from projects import BIN, ODD_IDS, environment, kill, planned, read_rows, run, running, write_rows
 from scipy.io import wavfile
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, SmolVLMConfig, SmolVLMForConditionalGeneration
@@ -18,7 +18,6 @@ from transformers import PreTrainedTokenizerFast, SmolVLMConfig, SmolVLMForCondi
 import avcap
 from avcap.formats.outputs import read_output
 from avcap.plan.experiment import Plan
-from avcap.plan.provenance import RECORDS
 
 RESULTS = "results/small/trial"
 TINY = "{name: tiny, captioner: smolvlm2, weights: tiny}"
@@ -95,6 +94,9 @@ def test_it_reruns_for_its_weights_and_precision_alone(project):
     assert "zero_shot_system" not in planned(project, SYSTEMS, "search.beam=3", "training.seed=1", "mbr.scale=0.7")
     assert "zero_shot_system" in planned(project, SYSTEMS, "precision=float32")
     os.utime(project / "tiny/model.safetensors")
+    assert not planned(project, SYSTEMS)
+    with (project / "tiny/generation_config.json").open("a") as file:
+        file.write("\n")
     assert set(planned(project, SYSTEMS)) == {"weights", "zero_shot_system"} | LATER
 
 
@@ -144,10 +146,9 @@ def test_a_kill_loses_no_finished_batch(project, tmp_path):
     assert said(project) == whole
 
 
-def test_the_cure_for_an_edited_source_removes_the_journals(project):
-    for file in (project / RECORDS).iterdir():
-        file.write_text(file.read_text().replace('"captioning/smolvlm.py": "', '"captioning/smolvlm.py": "earlier'))
-    assert " results/small/zero-shot/" in dry_run(project, SYSTEMS).partition("rm -r")[2]
+def test_forcing_it_reuses_no_caption(project):
+    run(project, SYSTEMS, target=["generate", "--forcerun", "zero_shot_system"])
+    assert "Computed 11 clips and reused 0" in log(project)
 
 
 def test_fetch_checks_the_weights(project):

@@ -12,13 +12,13 @@ SELECTION = f"{DATA}/{settings.experiment}/selection.json"
 TABLE = f"{EXPERIMENT}/table.md"
 TEXTS = f"results/{plan.data.name}/texts/{plan.texts.name}"
 TEXT_LOGS = f"results/{plan.data.name}/logs/texts/{plan.texts.name}"
+SURVEYS = {"video": "frames/thumbnails", "audio": "audio/16000-mix"}
 SPLITS = ("val", "test")
 WEIGHTS = [
     *(f"results/{plan.data.name}/logs/weights/{name}.checked" for name in plan.networks),
     *(f"{TEXT_LOGS}.{name}.checked" for name in plan.texts.towers),
 ]
-# These stop a run early, by their priority. As inputs of later jobs they would rerun every shard, and ancient() is no
-# cure: when an ancient file is remade, Snakemake overlooks changed params in all the jobs that follow it.
+# These stop a run early, by their priority. As inputs of later jobs they would start every shard again.
 CHECKS = [*WEIGHTS, *(f"results/{name}/status.csv" for name in plan.datasets)]
 # A cluster's profile need not limit the cores.
 THREADS = Threads(workflow.resource_settings.cores or MOST_THREADS, settings.device)
@@ -52,7 +52,7 @@ def shards(data, folder):
 
 def surveys(wildcards):
     data = plan.datasets[wildcards.dataset]
-    return {"frames": shards(data, "frames/thumbnails"), "audio": shards(data, "audio/16000-mix")}
+    return {"frames": shards(data, SURVEYS["video"]), "audio": shards(data, SURVEYS["audio"])}
 
 
 def media_of(wildcards, sense):
@@ -85,7 +85,7 @@ def sense_of(wildcards):
 
 def surveyed_media(wildcards):
     encoder = plan.encoders[wildcards.features]
-    folder = f"audio/{encoder.rate_hz}-{encoder.channel}" if encoder.sense == "audio" else "frames/thumbnails"
+    folder = f"audio/{encoder.rate_hz}-{encoder.channel}" if encoder.sense == "audio" else SURVEYS["video"]
     return f"results/{wildcards.dataset}/{folder}/{wildcards.shard}.h5"
 
 

@@ -4,7 +4,7 @@
 rule weights:
     """Comes first, so that a missing file stops the run before the long jobs."""
     output:
-        touch(f"{DATA}/logs/weights/{{network}}.checked"),
+        f"{DATA}/logs/weights/{{network}}.checked",
     log:
         f"{DATA}/logs/weights/{{network}}.log",
     priority: 100

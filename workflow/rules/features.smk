@@ -2,6 +2,7 @@ rule features_shard:
     input:
         unpack(lambda w: media_of(w, sense_of(w))),
         media=surveyed_media,
+        reported=lambda w: f"results/{w.dataset}/{SURVEYS[sense_of(w)]}/{w.shard}.h5",
     output:
         f"{DATA}/features/{{features}}/{{shard}}.h5",
     log:

@@ -10,7 +10,7 @@ rule frames_shard:
         "../../envs/avcap.yaml"
     threads: THREADS.each(len(plan.data.shards))
     params:
-        key=lambda w: shard_key(w, "video", version=1),
+        key=lambda w: shard_key(w, "video", version=1, reader=2),
         sources=lambda w: sources_of(w, "video"),
     script:
         "../scripts/frames.py"
@@ -28,7 +28,7 @@ rule audio_shard:
         "../../envs/avcap.yaml"
     threads: THREADS.each(len(plan.data.shards))
     params:
-        key=lambda w: shard_key(w, "audio", version=1),
+        key=lambda w: shard_key(w, "audio", version=1, reader=2),
         sources=lambda w: sources_of(w, "audio"),
     script:
         "../scripts/audio.py"

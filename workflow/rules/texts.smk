@@ -20,7 +20,7 @@ rule tower_weights:
     input:
         f"{TEXTS}/captions.json",
     output:
-        touch(f"{TEXT_LOGS}.{{tower}}.checked"),
+        f"{TEXT_LOGS}.{{tower}}.checked",
     log:
         f"{TEXT_LOGS}.{{tower}}.weights.log",
     priority: 100

@@ -10,6 +10,7 @@ with job(snakemake) as key:
         Path(snakemake.output[0]),
         shard_sources(snakemake),
         Path(snakemake.input.media),
+        Path(snakemake.input.reported),
         encoder,
         hardware(snakemake, key),
     )

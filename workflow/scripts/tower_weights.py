@@ -5,3 +5,4 @@ from avcap.stages.texts import fetch_towers
 
 with job(snakemake) as key:
     fetch_towers(Path(snakemake.input[0]), key)
+    Path(snakemake.output[0]).touch()

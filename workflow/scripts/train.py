@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from avcap.stages.job import hardware, job, paths
+from avcap.stages.job import hardware, job, paths, record_of
 from avcap.stages.train import train
 
 with job(snakemake) as key:
@@ -12,5 +12,6 @@ with job(snakemake) as key:
         Path(snakemake.input.texts) if snakemake.input.texts else None,
         dict(zip(snakemake.params.towers.value, paths(snakemake.input.vectors), strict=False)),
         key,
+        record_of(snakemake).made_from,
         hardware(snakemake, key),
     )

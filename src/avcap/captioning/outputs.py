@@ -15,6 +15,7 @@ from avcap.formats.atomic import atomic_path
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, refusal
 from avcap.formats.spreadsheet import csv_text
 from avcap.formats.subtitles import Cue, srt, webvtt
+from avcap.records.fingerprints import Fingerprints
 
 SUBTITLES = {"vtt": webvtt, "srt": srt}
 FORMATS = ("jsonl", "csv", *SUBTITLES)
@@ -80,7 +81,9 @@ class Files(Output):
 
     def write(self, finished: Finished) -> None:
         self._rendered.update({file: self.render(rows, header=False) for file, rows in finished.items()})
-        self.journal.update({f"captioned {os.path.relpath(file.path, self._folder)}": True for file in finished})
+        self.journal.update(
+            {f"captioned {os.path.relpath(file.path, self._folder)}": self._content(file) for file in finished}
+        )
         for target in dict.fromkeys(self._targets[file] for file in finished):
             if reason := self._refusal(target):  # the user may have been at it meanwhile
                 raise UserError(reason)
@@ -106,7 +109,13 @@ class Files(Output):
     def _left_out(self, target: Path, earlier: list[str]) -> list[str]:
         """Of the files that it was written for, those whose captions this run would drop."""
         gone = set(earlier) - set(self._plans[target][1])
-        return sorted(path for path in gone if self.journal.get(f"captioned {path}"))
+        captioned = {path: content for path in gone if (content := self.journal.get(f"captioned {path}"))}
+        # A file that has only been moved or renamed is still among them.
+        present = {self._content(file) for file in self._members[target]} if captioned else set()
+        return sorted(path for path, content in captioned.items() if content not in present)
+
+    def _content(self, file: MediaFile) -> str:
+        return Fingerprints().of(file.path)
 
     def _key(self, target: Path, fingerprint: str) -> str:
         return f"{os.path.relpath(target, self._folder)} {fingerprint}"

@@ -14,8 +14,10 @@ from avcap.captioning.settings import Cutting
 from avcap.captioning.status import Status, showing, tell
 from avcap.datasets.clip import Source, Unavailable
 from avcap.media.frames import FPS
-from avcap.media.identity import identity
 from avcap.plan.keys import digest
+from avcap.records.adoption import old_identity
+from avcap.records.clips import is_read_as_before
+from avcap.records.fingerprints import identity
 
 Span = tuple[int, int] | None  # in frames; None for a whole file of unknown length
 
@@ -66,7 +68,16 @@ class Run:
 
     def _recall(self, file: MediaFile) -> Job:
         source = Source(os.path.realpath(file.path))
-        job = Job(file, digest([self._recipe, self._output.is_timed, identity(source)], length=24))
+        key, old_key = (
+            digest([self._recipe, self._output.is_timed, own], length=24)
+            for own in (identity(source), old_identity(source))
+        )
+        job = Job(file, key)
+        # What release 0.2.0 did is taken over once, unless it misread the file.
+        if (bounds := self._journal.get(old_key)) is not None:
+            entries = {job.entry(span): self._journal.get(Job(file, old_key).entry(span)) for span in _spans(bounds)}
+            is_right = is_read_as_before(source, ["video", "audio"])
+            self._journal.update(({key: bounds, **entries} if is_right else {}) | {old_key: None})
         if (bounds := self._journal.get(job.key)) is not None:
             job.spans = _spans(bounds)
         for span in job.spans:

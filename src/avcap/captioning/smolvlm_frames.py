@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
@@ -26,6 +26,8 @@ class SmolVlmFrames(VisualEncoder):
     weights: str
     stride: PositiveInt = 1
     max_vectors: PositiveInt | None = 4
+
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self._folder()

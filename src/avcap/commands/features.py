@@ -40,7 +40,6 @@ def features(
     from avcap.formats.resumable import Compute, parts_folder, update_store
     from avcap.formats.store import Store
     from avcap.media.audio import read_audio
-    from avcap.media.identity import identity
     from avcap.settings.hardware import given_hardware
 
     hardware = given_hardware(device, precision, threads)
@@ -48,8 +47,7 @@ def features(
     paths = _by_id([Path(file) for file in files])
     sources = {clip_id: Source(str(path)) for clip_id, path in paths.items()}
     stored_settings = chosen.feature_settings(hardware.precision)
-    identities = {clip_id: identity(source) + chosen.weights_identity() for clip_id, source in sources.items()}
-    target = FeaturesOutput(Path(output), paths, stored_settings, identities)
+    target = FeaturesOutput(Path(output), paths, chosen, stored_settings)
     earlier = target.claim(overwrite)
 
     compute: Compute
@@ -58,7 +56,14 @@ def features(
         compute = partial(audio_features, encoder=chosen, samples_of=samples_of, hardware=hardware)
     else:
         compute = partial(visual_features, encoder=chosen, locate=sources.__getitem__, hardware=hardware)
-    update_store(target.path, stored_settings, identities, lambda ids: target.with_files(compute(ids)), earlier)
+    update_store(
+        target.path,
+        stored_settings,
+        target.identities,
+        lambda ids: target.with_files(compute(ids)),
+        earlier,
+        target.reuse,
+    )
     shutil.rmtree(parts_folder(target.path), ignore_errors=True)
     with Store(target.path) as store:
         return {i: store[i].attrs["reason"] for i in sources if store[i].attrs["status"] != "ok"}

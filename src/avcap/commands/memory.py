@@ -31,7 +31,7 @@ def memory(
 
     Each of `captions` is a file, a URL, or `msrvtt` or `msvd` for that data set's training captions.
     """
-    from avcap.encoders.catalog import make_encoder
+    from avcap.encoders.catalog import make_encoder, with_revision
     from avcap.formats.replacing import STANDARD_OUTPUT
     from avcap.retrieval.collection import gather
     from avcap.retrieval.towers import aligned
@@ -57,7 +57,9 @@ def memory(
 
     check_room_for_memory(folder, overwrite)
     vectors = embed_groups(groups, chosen, texts, hardware, folder / RESUME)
-    space = Space.of(encoder, chosen.feature_settings(hardware.precision), vectors)
+    space = Space.of(
+        **with_revision({"name": encoder, "features": chosen.feature_settings(hardware.precision)}), groups=vectors
+    )
     save_memory(Memory(groups, [space], idf_of(groups), MemorySettings()), folder)
     shutil.rmtree(folder / RESUME)
     return folder

@@ -15,6 +15,8 @@ SECONDS, FPS, SIDE, RATE_HZ = 2, 12, 160, 22_050
 def render_demo(folder: Path) -> None:
     """The clips, with the two tables that a data set of one's own would have."""
     folder.mkdir(parents=True, exist_ok=True)
+    for earlier in folder.glob("synthetic-*.mp4"):
+        earlier.unlink()
     scenes = demo_scenes()
     for scene in scenes:
         render_scene(scene, folder)

@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
+from avcap.encoders.hub import PINNED, revision_of
+from avcap.records.code import code_identity
+from avcap.records.fingerprints import content_of
 from avcap.settings.captioner import Reading
 from avcap.settings.hardware import Precision
 
@@ -30,19 +33,29 @@ class Encoder(Reading):
 
     version: ClassVar[int] = 1  # raise it when the same settings give other vectors
     is_network: ClassVar[bool] = True  # if not, it needs no weights, device or precision
+    may_use_hub: ClassVar[bool] = False  # if so, `weights` is a hub name or a folder
 
     def feature_settings(self, precision: Precision) -> dict[str, Any]:
         """All that decides the vectors. Stored features are keyed by it."""
         settings = {**self.model_dump(mode="json", exclude=set(Reading.model_fields)), "version": self.version}
         return settings | ({"precision": precision} if self.is_network else {})
 
+    @property
+    def hub_name(self) -> str | None:
+        """None unless the weights come from the hub."""
+        name = getattr(self, "weights", None) or self.model
+        return name if self.may_use_hub and not Path(name).exists() else None
+
     def weights_identity(self) -> str:
-        """Changes when weights that the user keeps in a file or a folder are replaced."""
-        weights = getattr(self, "weights", None)
-        if not (weights and Path(weights).exists()):
-            return ""
-        files = sorted(Path(weights).glob("*.safetensors")) if Path(weights).is_dir() else [Path(weights)]
-        return repr([(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        """Changes with what the settings only name: the weights' content or revision, and the user's own code."""
+        weights, found = getattr(self, "weights", None) and Path(self.weights), ""  # type: ignore[attr-defined]
+        if self.hub_name:
+            found = "" if self.hub_name in PINNED else revision_of(self.hub_name)
+        elif weights and weights.is_dir():
+            found = content_of(weights, sorted(x for x in weights.iterdir() if x.is_file() and x.name[0] != "."))
+        elif weights and weights.is_file():
+            found = content_of(weights)
+        return found + code_identity(type(self))
 
     def fetch(self) -> None:
         """Download and check the weights, so that `load` needs no network."""

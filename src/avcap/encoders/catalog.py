@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from avcap.encoders.base import AudioEncoder, VisualEncoder
+from avcap.encoders.hub import PINNED, revision_of
 from avcap.errors import UserError, did_you_mean
 from avcap.settings.base import validated
 
@@ -76,4 +77,14 @@ def _encoder_class(model: str, settings: Mapping[str, Any]) -> type[Any]:
 
 def encoder_from_features(settings: Mapping[str, Any]) -> VisualEncoder | AudioEncoder:
     """The inverse of `Encoder.feature_settings`."""
-    return make_encoder(settings["model"], {k: v for k, v in settings.items() if k not in ("version", "precision")})
+    own = {key: value for key, value in settings.items() if key not in ("version", "precision", "hub_revision")}
+    encoder, revision = make_encoder(settings["model"], own), settings.get("hub_revision")
+    if revision and encoder.hub_name and revision != PINNED.get(encoder.hub_name):
+        return encoder.model_copy(update={"weights": f"{encoder.hub_name.partition('@')[0]}@{revision}"})
+    return encoder
+
+
+def with_revision(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """One of a model's inputs, whose `features` then say which commit of a hub model they came from."""
+    name = encoder_from_features(entry["features"]).hub_name
+    return {**entry, "features": entry["features"] | ({"hub_revision": revision_of(name)} if name else {})}

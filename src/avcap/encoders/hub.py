@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,27 +12,52 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+# The revisions of the default weights. Stored features do not name these, so raise an encoder's `version` with its pin.
+PINNED = {
+    "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
+}
 
 
 def hub_folder(name: str, *files: str) -> Path:
-    """The folder that holds these files of a model. `name` may be such a folder. Cached files need no network."""
+    """The folder that holds these files of a model. Cached files need no network.
+
+    `name` is such a folder, a hub name, or a hub name and a revision, as ORG/NAME@REVISION.
+    """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if Path(name).is_dir():
         if missing := [file for file in files if not (Path(name) / file).is_file()]:
             raise UserError(f"The model folder {name} lacks {', '.join(missing)}.")
         return Path(name)
+    repository, _, given = name.partition("@")
+
+    def fetched(file: str, revision: str | None) -> Path:
+        cached = try_to_load_from_cache(repository, file, revision=revision)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision))
+
     try:
-        cached = [try_to_load_from_cache(name, file) for file in files]
-        if not all(isinstance(path, str) for path in cached):
-            cached = [hf_hub_download(name, file) for file in files]
+        # The folder is named for its commit. Asking for that one keeps a model that has since changed from mixing in.
+        folder = fetched("config.json", given or PINNED.get(repository)).parent
+        for file in files:
+            fetched(file, folder.name)
     except Exception as error:  # the hub's errors share no base class
         raise UserError(
             f"Cannot get the weights {name!r}: {str(error).strip().splitlines()[0]} "
-            f"Check the name at https://huggingface.co/{name}, run the `fetch` target where there is a network, "
+            f"Check the name at https://huggingface.co/{repository}, run the `fetch` target where there is a network, "
             f"or set the encoder's `weights` to a folder with {', '.join(files)}."
         ) from error
-    return Path(str(cached[0])).parent
+    return folder
+
+
+def revision_of(name: str) -> str:
+    """The commit that this hub name stands for here. Empty if it cannot be had, which fetching the weights explains."""
+    with suppress(UserError):
+        return PINNED.get(name) or hub_folder(name).name
+    return ""
 
 
 def config_of(name: str, *types: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -66,6 +66,8 @@ def _expectations(weights: str) -> dict[str, Any]:
 
 class _FromHub(Encoder):
     weights: str
+
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self.load(Hardware(device="cpu").start())  # type: ignore[attr-defined]

@@ -2,7 +2,6 @@
 
 import os
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NoReturn, Self
 
@@ -10,6 +9,7 @@ from pydantic import model_validator
 
 from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.errors import UserError
+from avcap.records.fingerprints import content_of
 from avcap.settings.dataset import Location, Share
 
 
@@ -29,11 +29,13 @@ class Imported(Encoder):
 
     @cached_property
     def _identity(self) -> str:
+        files = self.files()
+        return content_of(self.location, files if self.location.is_dir() else None)
+
+    def files(self) -> list[Path]:
         if not self.location.exists():
             raise UserError(f"There is no file or folder {self.path} to import features from.")
-        files = npy_files(self.location) if self.location.is_dir() else [self.location]
-        states = [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
-        return sha256(ascii(states).encode()).hexdigest()
+        return npy_files(self.location) if self.location.is_dir() else [self.location]
 
     def load(self, runtime: Any) -> NoReturn:
         raise UserError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from avcap.encoders.base import VisualEncoder, VisualNetwork
 from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
@@ -25,6 +25,8 @@ DEFAULTS = {
 
 class Siglip2(VisualEncoder):
     weights: str = "google/siglip2-base-patch16-224"
+
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self._folder()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from avcap.encoders.base import VisualEncoder, VisualNetwork
 from avcap.encoders.hub import hub_folder
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 class TimmImage(VisualEncoder):
     weights: str | None = None  # a hub name or a folder; by default, `model`
+
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self._folder()

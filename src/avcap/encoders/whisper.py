@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
@@ -23,6 +23,8 @@ class Whisper(AudioEncoder):
     weights: str = "openai/whisper-base"
     frames_per_vector: PositiveInt = 10
     padded: bool = False  # to 30 s, as in Whisper's training; otherwise only by half a second, and up to a whole one
+
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self._folder()

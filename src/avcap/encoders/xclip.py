@@ -35,6 +35,7 @@ class XClip(VisualEncoder):
     stride: PositiveInt = 64
 
     frames_per_window: ClassVar[int] = 8
+    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self._folder()

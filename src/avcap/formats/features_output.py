@@ -6,19 +6,39 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from avcap.datasets.clip import Source
+from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.errors import UserError, some
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, output_file, refusal
 from avcap.formats.store import Entry, Store
+from avcap.records.adoption import old_identity, old_weights_identity
+from avcap.records.clips import Facts, is_made_from, is_read_as_before
+from avcap.records.fingerprints import identity
 
 
 class FeaturesOutput:
     def __init__(
-        self, output: Path, files: Mapping[str, Path], settings: Mapping[str, Any], identities: Mapping[str, str]
+        self,
+        output: Path,
+        files: Mapping[str, Path],
+        encoder: VisualEncoder | AudioEncoder,
+        settings: Mapping[str, Any],
     ) -> None:
         if output == STANDARD_OUTPUT:
             raise UserError("Features are HDF5, which cannot be printed. Name a file with -o.")
         self.path = output_file(output, files.values())
-        self._files, self._settings, self._identities = files, settings, identities
+        self._files, self._settings, self._sense = files, settings, encoder.sense
+        self._media = {clip_id: identity(Source(str(file))) for clip_id, file in files.items()}
+        weights, self._old_weights = encoder.weights_identity(), old_weights_identity(encoder, self.path)
+        self.identities = {clip_id: media + weights for clip_id, media in self._media.items()}
+
+    def reuse(self, clip_id: str, facts: Facts) -> Facts | None:
+        source = Source(str(self._files[clip_id]))
+        if not is_made_from(facts, self.identities[clip_id], old_identity(source) + self._old_weights):
+            return None
+        if "identity" not in facts and not is_read_as_before(source, [self._sense]):
+            return None
+        return {"identity": self.identities[clip_id], "file": self._place(clip_id)}
 
     def claim(self, overwrite: bool) -> list[Path]:
         """The output, if it holds features that can be reused. One that may not be replaced is an error."""
@@ -41,7 +61,7 @@ class FeaturesOutput:
         return f"exists, and holds the features of other files: {some(others, 3)}" if others else None
 
     def _is_of_our_file(self, clip_id: str, facts: Mapping[str, Any]) -> bool:
-        if facts.get("source") == self._identities[clip_id]:
+        if facts.get("identity", "").startswith(self._media[clip_id]):
             return True
         if "file" in facts:
             return facts["file"] == self._place(clip_id)

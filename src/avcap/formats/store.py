@@ -1,5 +1,6 @@
 """Stores: HDF5 files with one array for each clip. Thumbnails, sound and features are all kept this way."""
 
+import hashlib
 import json
 import os
 import re
@@ -71,6 +72,24 @@ def put(file: h5py.File, clip_id: str, entry: Entry) -> None:
         for start in range(0, len(values), VALUES_AT_ONCE):
             stored[start : start + VALUES_AT_ONCE] = values[start : start + VALUES_AT_ONCE]
     stored.attrs.update(entry.facts)
+
+
+def describe_content(file: h5py.File) -> str:
+    """Equal for stores that give later stages the same, wherever their clips' files lie and whenever they were read."""
+    is_survey = json.loads(file.attrs["settings"]).get("model") in ("frames", "audio")
+    entries = []
+    for name in sorted(file):
+        facts = file[name].attrs
+        if (status := facts["status"]) == "ok":
+            entries.append([name, facts.get("checksum") or facts["source"]])
+        else:  # a survey's reasons are reported
+            entries.append([name, status, facts["reason"] if is_survey else ""])
+    return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:20]
+
+
+def read_content(path: Path) -> str:
+    with h5py.File(path, "r", locking=False) as file:
+        return file.attrs.get("content") or describe_content(file)
 
 
 class Store(Mapping[str, h5py.Dataset]):

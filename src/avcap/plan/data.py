@@ -11,8 +11,9 @@ from avcap.datasets.demo import demo_dataset
 from avcap.datasets.load import load_with_all_clips
 from avcap.datasets.locations import is_url
 from avcap.download.attempts import retry_round
-from avcap.media.identity import identity
 from avcap.plan.keys import as_key, digest
+from avcap.records.fingerprints import Fingerprints, identity
+from avcap.records.folders import claim_folder
 from avcap.settings.dataset import DatasetSettings, DownloadSettings
 
 CLIPS_PER_SHARD = 512
@@ -33,9 +34,13 @@ def dataset_name(settings: DatasetSettings) -> str:
     """By default, the name of the folder that holds the clips."""
     if settings.name or not settings.captions:
         return settings.name or "demo"
-    path = Path(settings.clips or settings.captions[0]).absolute()
-    name = re.sub(r"[^\w.+-]+", "-", (path if path.is_dir() else path.parent).name).strip(".+-")
+    name = re.sub(r"[^\w.+-]+", "-", _folder_of(settings).absolute().name).strip(".+-")
     return name if name not in ("", "demo") else "data"
+
+
+def _folder_of(settings: DatasetSettings) -> Path:
+    path = Path(settings.clips or settings.captions[0])
+    return path if path.is_dir() else path.parent
 
 
 class Download(NamedTuple):
@@ -45,12 +50,17 @@ class Download(NamedTuple):
 
 
 class DataPlan:
-    def __init__(self, name: str, settings: DatasetSettings, demo_folder: Path | None = None) -> None:
+    def __init__(
+        self, name: str, settings: DatasetSettings, demo_folder: Path | None = None, results: Path | None = None
+    ) -> None:
+        """With `results`, a default `name` gives way if another data set has that folder in it."""
         self.name, self.settings, self.demo_folder = name, settings, demo_folder
         self._retry_rounds: dict[str, int] = {}
         demo = demo_dataset(demo_folder) if demo_folder else None
         # Media and features are shared, so they cover the clips that one experiment leaves out too.
         self.dataset, self.clips = (demo, demo.clips) if demo else load_with_all_clips(settings)
+        if results and settings.captions and not settings.name:
+            self.name = claim_folder(results, name, _folder_of(settings), self.dataset)
         names = shard_names(len(self.clips))
         self.shards: dict[str, list[Clip]] = {shard: [] for shard in names}
         for clip in sorted(self.clips, key=lambda clip: clip.id):
@@ -60,14 +70,15 @@ class DataPlan:
     def shard_digests(self) -> dict[str, dict[str, str]]:
         """For "video" and "audio", the digest of each shard's sources."""
         # The demo's files do not exist yet when it is first planned. They are the output of a rule instead.
-        describe = repr if self.demo_folder else cache(identity)
-        return {
-            sense: {
-                shard: digest([(clip.id, describe(getattr(clip, sense))) for clip in clips])
-                for shard, clips in self.shards.items()
+        with Fingerprints(f"{self.name} clips") as known:
+            describe = repr if self.demo_folder else cache(known.of_source)
+            return {
+                sense: {
+                    shard: digest([(clip.id, describe(getattr(clip, sense))) for clip in clips])
+                    for shard, clips in self.shards.items()
+                }
+                for sense in ("video", "audio")
             }
-            for sense in ("video", "audio")
-        }
 
     @cached_property
     def kinds(self) -> dict[str, set[str]]:

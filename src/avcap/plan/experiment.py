@@ -9,9 +9,11 @@ from avcap.encoders.imported import Imported
 from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.keys import as_key, readable_key
+from avcap.plan.lengths import length_limits
 from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
 from avcap.plan.texts import TextPlan
 from avcap.project import DEMO, with_public_dataset
+from avcap.records.adoption import take_snapshot
 from avcap.settings.base import validated
 from avcap.settings.captioner import Reading
 from avcap.settings.experiment import ExperimentSettings
@@ -22,12 +24,36 @@ Kind = TypeVar("Kind", bound=PlannedSystem)
 
 
 class Plan:
-    def __init__(self, config: Mapping[str, Any], demo_folder: str) -> None:
-        settings = validated(ExperimentSettings, with_public_dataset(config))
-        data, name = settings.dataset, dataset_name(settings.dataset)
+    def __init__(self, config: Mapping[str, Any], demo_folder: str, results: Path | None = None) -> None:
+        """`results` is the folder in which earlier results are looked for."""
+        config = with_public_dataset(config)
+        given = validated(ExperimentSettings, config)
+        data, name = given.dataset, dataset_name(given.dataset)
         is_demo = name == "demo" and not (data.clips or data.captions or data.media)
-        if is_demo:
-            settings = validated(ExperimentSettings, merged(read_config(DEMO), with_public_dataset(config)))
+        self._plan_systems(given)  # a slip in them shows before a large data set is read
+        self.data = DataPlan(name, data, Path(demo_folder) if is_demo else None, results)
+        self.pretraining = {
+            key: DataPlan(own.name or key, own)
+            for key, own in given.pretraining.items()
+            if own and any(system.pretrain == key for system in self.trained.values())
+        }
+        self.datasets = {data.name: data for data in [self.data, *self.pretraining.values()]}
+        if len(self.datasets) <= len(self.pretraining):
+            raise UserError("Two data sets have the same name. Give each one under `pretraining` a `name` of its own.")
+        if results:
+            for own in self.datasets:
+                take_snapshot(results / own)
+
+        defaults = merged(
+            length_limits(own.dataset for own in self.datasets.values()), read_config(DEMO) if is_demo else {}
+        )
+        self._plan_systems(settings := validated(ExperimentSettings, merged(defaults, config)))
+        towers = [encoder for system in self.systems.values() for encoder in system.towers.values()]
+        folder = results and results / self.data.name
+        self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision, folder)
+        self._encoder_keys = {name: self._encoder_key(name) for name in self.encoders | self.networks}
+
+    def _plan_systems(self, settings: ExperimentSettings) -> None:
         self.settings = settings
         declared = plan_systems(settings)
         self.systems = {name: system for name, system in declared.items() if not self._lacks_data(system)}
@@ -43,17 +69,6 @@ class Plan:
 
         if not settings.dataset.videos and (own := [e.model for e in used if not isinstance(e, Imported)]):
             raise UserError(f"dataset.videos is false, so only imported features can be used, and not {own[0]}.")
-        self.data = DataPlan(name, settings.dataset, Path(demo_folder) if is_demo else None)
-        towers = [encoder for system in self.systems.values() for encoder in system.towers.values()]
-        self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision)
-        self.pretraining = {
-            key: DataPlan(own.name or key, own)
-            for key, own in settings.pretraining.items()
-            if own and any(system.pretrain == key for system in self.trained.values())
-        }
-        self.datasets = {data.name: data for data in [self.data, *self.pretraining.values()]}
-        if len(self.datasets) <= len(self.pretraining):
-            raise UserError("Two data sets have the same name. Give each one under `pretraining` a `name` of its own.")
 
     def _of(self, kind: type[Kind]) -> dict[str, Kind]:
         return {name: system for name, system in self.systems.items() if isinstance(system, kind)}
@@ -68,10 +83,12 @@ class Plan:
         return readable_key(encoder.model, encoder.feature_settings(self.settings.precision))
 
     def encoder_key(self, features: str) -> str:
+        return self._encoder_keys[features]
+
+    def _encoder_key(self, features: str) -> str:
         encoder, precision = (self.encoders | self.networks)[features], self.settings.precision
-        reads_files = encoder.is_network or isinstance(encoder, Imported)
-        inputs = {"precision": precision, "weights": encoder.weights_identity()} if reads_files else {}
-        return as_key(features=encoder.feature_settings(precision), **inputs)
+        used = {"precision": precision} if encoder.is_network else {}
+        return as_key(features=encoder.feature_settings(precision), weights=encoder.weights_identity(), **used)
 
     def zero_shot_network(self, system: str) -> str:
         return self.feature_name(self.zero_shot[system].networks[0])

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save
 
 from avcap.errors import UserError
 from avcap.formats.atomic import atomic_path, write_text
+from avcap.formats.staging import staged
 from avcap.metrics.cider import Idf
 from avcap.models.system import DESCRIPTION as TRAINED
 from avcap.retrieval.recall import Memory, Space
@@ -44,11 +45,10 @@ def save_memory(memory: Memory, folder: Path) -> None:
         "idf_clips": memory.idf.clips,
         "groups": memory.groups,
     }
-    with atomic_path(folder / VECTORS) as temporary:
-        temporary.write_bytes(save(tensors))
-        # Without this, a kill could leave the old captions beside the new vectors.
-        (folder / DESCRIPTION).unlink(missing_ok=True)
-    write_text(folder / DESCRIPTION, json.dumps(description) + "\n")
+    with staged(folder) as new:
+        with atomic_path(new / VECTORS) as temporary:
+            temporary.write_bytes(save(tensors))
+        write_text(new / DESCRIPTION, json.dumps(description) + "\n")
 
 
 def load_memory(folder: Path) -> Memory:

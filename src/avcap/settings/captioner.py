@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from avcap.settings.base import Settings
 from avcap.settings.scoring import Metric
 
+MOST_SEARCHED_WORDS = 200
 Share = Annotated[float, Field(ge=0, lt=1)]
 Layer = Literal["projection", "blstm", "none"]
 Scaling = Literal["each", "shared", "none"]
@@ -56,4 +57,4 @@ class TrainingSettings(Settings):
 class SearchSettings(Settings):
     nbest: Annotated[int, Field(ge=1, le=1000)] = 100
     beam: Annotated[int, Field(ge=1, le=1000)] = 100
-    max_words: Annotated[int, Field(ge=1, le=200)] = 20
+    max_words: Annotated[int, Field(ge=1, le=MOST_SEARCHED_WORDS)] = 20

@@ -29,7 +29,6 @@ def write_lists(
     """For each split: the n-best lists, the best captions, and what each of their words attended to."""
     runtime = hardware.start()
     system, clips = System.load(model, runtime.device), read_selection(selection)
-    write_text(model / SEARCH, settings.model_dump_json() + "\n")
     for split, (nbest, captions, attention) in outputs.items():
         stored, _ = load_features(shards, len(system.inputs), clips[split])
         features = {clip_id: system.captioner.reduce(own) for clip_id, own in stored.items()}
@@ -39,3 +38,4 @@ def write_lists(
         write_captions(captions, best.items())
         explained = modality_attention(system, features, best, runtime, read_lengths(*surveys, list(best)))
         write_text(attention, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in explained))
+    write_text(model / SEARCH, settings.model_dump_json() + "\n")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from avcap.decoding.mbr import idf_of
+from avcap.encoders.catalog import with_revision
 from avcap.formats.outputs import read_output, write_captions, write_nbest
 from avcap.progress import track
 from avcap.retrieval.folder import save_memory
@@ -32,7 +33,11 @@ def write_memory(
     runtime, clips = hardware.start(), read_selection(selection)
     features, _ = load_features(shards, len(vectors), [clip_id for split in clips.values() for clip_id in split])
     spaces = [
-        Space.of(**entry, groups=np.load(file), clips=[x for i in clips["train"] if (x := features[i][k]) is not None])
+        Space.of(
+            **with_revision(entry),
+            groups=np.load(file),
+            clips=[x for i in clips["train"] if (x := features[i][k]) is not None],
+        )
         for k, (entry, file) in enumerate(zip(settings["inputs"], vectors, strict=True))
     ]
     memory = Memory(read_texts(texts)[1], spaces, idf_of(clips["train"].values()), MemorySettings(**settings["memory"]))

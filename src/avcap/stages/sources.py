@@ -5,7 +5,7 @@ from pathlib import Path
 
 from avcap.datasets.clip import Source, Unavailable
 from avcap.download.receipts import read_receipts
-from avcap.media.identity import identity
+from avcap.records.fingerprints import identity
 
 NOT_FETCHED = "its download failed while it was left out; to try again, raise download.attempt"
 
@@ -15,19 +15,19 @@ class ShardSources:
 
     def __init__(self, sources: Mapping[str, Source], receipts: Sequence[Path]) -> None:
         fetched = read_receipts(receipts)
-        self._found: dict[str, Source | Unavailable] = {}
+        self.found: dict[str, Source | Unavailable] = {}
         for clip_id, source in sources.items():
             if source.kind == "none":
-                self._found[clip_id] = Unavailable("absent", "the data set has no videos")
+                self.found[clip_id] = Unavailable("absent", "the data set has no videos")
                 continue
             outcome = source if source.kind == "file" else fetched.get(source, NOT_FETCHED)
-            self._found[clip_id] = Unavailable("lost", outcome) if isinstance(outcome, str) else outcome
+            self.found[clip_id] = Unavailable("lost", outcome) if isinstance(outcome, str) else outcome
 
     def locate(self, clip_id: str) -> Source:
-        found = self._found[clip_id]
+        found = self.found[clip_id]
         if isinstance(found, Unavailable):
             raise found
         return found
 
     def identities(self) -> dict[str, str]:
-        return {i: identity(found) if isinstance(found, Source) else found.reason for i, found in self._found.items()}
+        return {i: identity(found) if isinstance(found, Source) else found.reason for i, found in self.found.items()}

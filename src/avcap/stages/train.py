@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from avcap.datasets.clip import Source
+from avcap.encoders.catalog import with_revision
 from avcap.errors import UserError
-from avcap.formats.atomic import second_name
 from avcap.formats.spreadsheet import write_csv
-from avcap.media.identity import identity
-from avcap.models.system import DESCRIPTION, WEIGHTS, Input, System
+from avcap.formats.staging import staged
+from avcap.models.system import DESCRIPTION, Input, System
 from avcap.plan.keys import digest
 from avcap.settings.captioner import ModelSettings, TrainingSettings
 from avcap.settings.hardware import Hardware
@@ -32,12 +31,15 @@ def train(
     texts: Path | None,
     text_vectors: Mapping[str, Path],
     settings: Mapping[str, Any],
+    made_from: str,
     hardware: Hardware,
 ) -> None:
     """Write a system and its learning curve to `folder`. With `texts`, it learns from those too."""
     runtime, captions = hardware.start(), read_selection(selection)
     features, widths = load_features(shards, len(settings["inputs"]), [*captions["train"], *captions["val"]])
-    inputs = [Input(width=width, **entry) for entry, width in zip(settings["inputs"], widths, strict=True)]
+    inputs = [
+        Input(width=width, **with_revision(entry)) for entry, width in zip(settings["inputs"], widths, strict=True)
+    ]
     for k, entry in enumerate(inputs):
         if all(features[clip_id][k] is None for clip_id in captions["train"]):
             print(f"avcap: no training clip has anything for {entry.name} to read.", file=sys.__stderr__)
@@ -50,11 +52,7 @@ def train(
         data = with_text_clips(data, Texts(*read_texts(texts), vectors), training)
 
     # Named for its settings and inputs, so that nothing else ever resumes it.
-    read = [selection, *shards, *text_vectors.values(), *([pretrained / WEIGHTS] if pretrained else [])]
-    name = digest([CHECKPOINT_VERSION, settings, [identity(Source(str(path))) for path in read]])
-    checkpoint = folder / ".resume" / f"{name}.pt"
-    # The workflow deletes a model before it trains the next, so the last good one has a second name.
-    last_good = folder.parent / ".last-good" / folder.name
+    checkpoint = folder / ".resume" / f"{digest([CHECKPOINT_VERSION, made_from])}.pt"
     facts = {**settings["training"], "precision": runtime.precision, "pretrained": pretrained is not None}
     try:
         fitted = fit(
@@ -72,14 +70,13 @@ def train(
         if isinstance(error, Diverged) and error.best:
             _save(error.best, folder / "before-divergence", facts)
             message += f" The best epoch until then is in {folder / 'before-divergence'}."
-        if last_good.exists():
-            message += f" The last finished model is in {last_good}."
+        if (folder / DESCRIPTION).exists():
+            message += f" The last finished model is still in {folder}."
         raise UserError(message) from error
-    for name in (WEIGHTS, DESCRIPTION):
-        second_name(folder / name, last_good / name)
     shutil.rmtree(checkpoint.parent, ignore_errors=True)
 
 
 def _save(fitted: Fitted, folder: Path, facts: dict[str, Any]) -> None:
-    fitted.system.save(folder, facts | {"best_epoch": fitted.best_epoch})
-    write_csv(folder / "history.csv", list(fitted.history[0]), fitted.history)
+    with staged(folder) as new:
+        fitted.system.save(new, facts | {"best_epoch": fitted.best_epoch})
+        write_csv(new / "history.csv", list(fitted.history[0]), fitted.history)

@@ -34,16 +34,18 @@ def write_zero_shot(
     clips = read_selection(selection)
     with Store(*frames) as surveyed:
         counts = {i: int(surveyed[i].attrs.get("frames", 0)) for split in outputs for i in clips[split]}
+        identities = {i: surveyed[i].attrs["source"] for i in counts}
     ensemble = Ensemble([model], make_chooser(Joining(), models=1), hardware)
-    said = _caption(ensemble, sources, {i: count for i, count in counts.items() if count}, journal)
+    said = _caption(ensemble, sources, identities, {i: count for i, count in counts.items() if count}, journal)
     for split, (nbest, captions) in outputs.items():
         write_nbest(nbest, ((i, [Hypothesis(said[i], 0.0)] if i in said else []) for i in clips[split]))
         write_captions(captions, ((i, said.get(i, "")) for i in clips[split]))
 
 
-def _caption(ensemble: Ensemble, sources: ShardSources, counts: Mapping[str, int], path: Path) -> dict[str, str]:
+def _caption(
+    ensemble: Ensemble, sources: ShardSources, identities: Mapping[str, str], counts: Mapping[str, int], path: Path
+) -> dict[str, str]:
     """Each batch goes into the journal at `path`. What it, or any journal beside it, holds is not done again."""
-    identities = sources.identities()
     keys = {clip_id: digest([ensemble.identity, identities[clip_id]], length=24) for clip_id in counts}
     journal, *others = map(Journal, [path, *sorted(set(path.parent.glob(f"*{path.suffix}")) - {path})])
     said = {i: text for own in [*others, journal] for i, key in keys.items() if (text := own.get(key)) is not None}

@@ -1,0 +1,28 @@
+"""The default limits on a caption's length, which follow the training captions where those are long."""
+
+from collections.abc import Iterable
+from math import ceil
+from typing import Any
+
+from avcap.datasets.clip import Dataset
+from avcap.settings.captioner import MOST_SEARCHED_WORDS, SearchSettings, TrainingSettings
+
+USUAL_SHARE = 0.95  # of the captions; the rest, which are longer, may be outliers
+SEARCH_MARGIN, TRAINING_MARGIN = 1.1, 1.5
+MOST_CLIPS = 5000  # that are looked at
+
+
+def length_limits(datasets: Iterable[Dataset]) -> dict[str, Any]:
+    """Settings that lie under the user's own."""
+    usual = max(map(_usual_length, datasets))
+    searched = max(SearchSettings().max_words, ceil(SEARCH_MARGIN * usual))
+    return {
+        "training": {"max_words": max(TrainingSettings().max_words, ceil(TRAINING_MARGIN * usual))},
+        "search": {"max_words": min(MOST_SEARCHED_WORDS, searched)},
+    }
+
+
+def _usual_length(dataset: Dataset) -> int:
+    ids = sorted(clip.id for clip in dataset.clips if clip.split == "train")
+    lengths = sorted(len(text.split()) for i in ids[:: len(ids) // MOST_CLIPS + 1] for text in dataset.captions[i])
+    return lengths[int(USUAL_SHARE * len(lengths))] if lengths else 0

@@ -1,0 +1,55 @@
+"""A fingerprint of the code behind a user's own class."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import resolve_name
+from pathlib import Path
+
+from avcap.plan.keys import digest
+
+
+def code_files(kind: type) -> list[Path]:
+    """Its module, and the modules from the same place that this imports, even inside a function. None of avcap's."""
+    name, _, _ = kind.__module__.partition(".")
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if name == "avcap" or not file or not file.endswith(".py"):
+        return []
+    path = Path(file).absolute()
+    root = path.parents[kind.__module__.count(".") + (path.name == "__init__.py")]
+    # Beside an installed package lie all the other libraries, which are not the user's code.
+    is_installed = root.name in ("site-packages", "dist-packages")
+    found, waiting = set(), [path]
+    while waiting:
+        if (path := waiting.pop()) in found or not path.is_file():
+            continue
+        found.add(path)
+        for module in _imports(path, ".".join(path.relative_to(root).parent.parts)):
+            parts = module.split(".")
+            if parts[0] != "avcap" and (parts[0] == name or not is_installed):
+                folders = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
+                waiting += [folders[-1].with_name(f"{parts[-1]}.py"), *(folder / "__init__.py" for folder in folders)]
+    return sorted(found)
+
+
+def code_identity(kind: type) -> str:
+    """Comments and layout do not count. Empty for avcap's own classes, which have a `version`."""
+    files = code_files(kind)
+    return digest([ast.unparse(_parsed(file)) for file in files]) if files else ""
+
+
+def _parsed(path: Path) -> ast.Module:
+    with suppress(SyntaxError, ValueError):  # the import that needs it will say what is wrong
+        return ast.parse(path.read_bytes())
+    return ast.parse("")
+
+
+def _imports(path: Path, package: str) -> Iterator[str]:
+    for node in ast.walk(_parsed(path)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):  # a relative import outside any package
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (module, *(f"{module}.{alias.name}" for alias in node.names))

@@ -1,0 +1,24 @@
+"""The content of the workflow's files, as far as it matters to the jobs that read them."""
+
+from pathlib import Path
+
+from avcap.plan.keys import digest
+from avcap.records.fingerprints import Fingerprints, whole
+
+
+class Contents(Fingerprints):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, _content)
+
+    def of(self, path: str | Path) -> str:
+        if Path(path).is_dir():
+            return digest([(file.name, self.of(file)) for file in sorted(Path(path).iterdir())])
+        return super().of(path)
+
+
+def _content(path: str) -> str:
+    if not path.endswith(".h5"):
+        return whole(path)
+    from avcap.formats.store import read_content  # h5py is slow to import, and a plan seldom needs it
+
+    return read_content(Path(path))
