@@ -20,6 +20,7 @@ from avcap.settings.hardware import Hardware, usable_cores
 MODALITIES = [(15, 4096, "projection"), (15, 4096, "projection"), (20, 260, "blstm")]  # vectors, width, layer
 PLAIN_BATCH = 128
 BEAM, STEPS = 100, 12
+REPEATS = 3  # of each side's search, which is short
 CODEBOOK, FRAMES = 4096, 20_480  # at scale 10, the largest sample that a codebook of this size takes
 
 
@@ -88,8 +89,9 @@ def search(vocabulary: Vocabulary, clips: int, hardware: Hardware) -> str:
     system.captioner.output.bias.data[EOS] = -1000  # so that no caption is dropped, and no clip stops early
     settings = SearchSettings(nbest=BEAM, beam=BEAM, max_words=STEPS - 1)
     list(generate(system, dict(islice(features.items(), 8)), settings, runtime))
-    with timed():
-        list(generate(system, features, settings, runtime))
+    for _ in range(REPEATS):
+        with timed():
+            list(generate(system, features, settings, runtime))
     return runtime.precision
 
 
@@ -130,9 +132,10 @@ def usual_search(vocabulary: Vocabulary, clips: int, device: str) -> None:
 
     model, features = usual_model(vocabulary, 1, device)
     beam_search(model, features, BEAM, STEPS, False)
-    with timed():
-        for _ in range(clips):
-            beam_search(model, features, BEAM, STEPS, False)
+    for _ in range(REPEATS):
+        with timed():
+            for _ in range(clips):
+                beam_search(model, features, BEAM, STEPS, False)
 
 
 def cepstra(videos: list[Path], count: int) -> np.ndarray:

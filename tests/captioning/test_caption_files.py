@@ -88,10 +88,11 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(caption, videos, batches,
 
     batches.clear()
     make_video("videos/0.mp4", [(3, 1)])
-    make_video("videos/new.mp4", [(4, 1)])
+    new = caption(make_video("videos/new.mp4", [(9, 1)])).captions[0].caption
+    batches.clear()
     caption("videos", output=name)
-    assert [[Path(source.location).stem for source in batch] for batch in batches] == [["0", "new"]]
-    assert read_output(Path(name)) == expected | {"0": expected["3"], "new": expected["4"]}
+    assert [[Path(source.location).stem for source in batch] for batch in batches] == [["new"]]  # 0 is a copy of 3
+    assert read_output(Path(name)) == expected | {"0": expected["3"], "new": new}
 
 
 def test_a_long_video_resumes_at_its_next_scene(caption, make_video, batches):

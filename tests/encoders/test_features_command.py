@@ -7,6 +7,8 @@ from projects import call
 from scipy.io import wavfile
 
 import avcap
+from avcap.datasets.clip import Source
+from avcap.records.adoption import old_identity
 
 
 def test_ids_shapes_and_settings(tmp_path):
@@ -63,7 +65,8 @@ def test_another_file_of_the_same_name_replaces_nothing(tmp_path, is_of_last_rel
     def vectors():
         with h5py.File(output, "r+") as stored:
             if is_of_last_release:
-                del stored["take"].attrs["file"]
+                del stored["take"].attrs["file"], stored["take"].attrs["identity"]
+                stored["take"].attrs["source"] = old_identity(Source(str(tmp_path / "monday/take.wav")))
             return len(stored["take"])
 
     output = tmp_path / "f.h5"

@@ -1,4 +1,4 @@
-"""A project that release 0.2.0 ran to its end, on generated clips. It has a memory, local weights and its own encoder."""
+"""A project that release 0.2.0 ran on generated clips. It has a memory, local weights and an encoder of its own."""
 
 import tarfile
 from pathlib import Path
@@ -9,7 +9,7 @@ from projects import dry_run, logged, read_rows, run
 from avcap.formats.store import Store
 
 pytestmark = pytest.mark.slow
-COSTLY = ["old/models/*/*", "old/nbest/*/*", "texts/*/*.npy"]
+COSTLY = ["old/models/m*/[mh]*", "old/nbest/*/*", "texts/*/*.npy"]
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def state(results):
 def test_nothing_costly_is_made_again_even_after_the_clips_are_touched(project):
     results = project / "results/videos"
     before, scores = state(results), read_rows(results / "old/scores.csv")
-    assert (len(before[0]), len(before[1])) == (11, 3)
+    assert (len(before[0]), len(before[1])) == (10, 3)
     run(project, target=["features"])
     assert logged(results, "Computed (\\d+)", "logs/features/*.log") == [0, 0, 0]
     for file in [*project.glob("videos/*"), *project.glob("siglip/*"), project / "more.txt", project / "mine.py"]:

@@ -34,7 +34,7 @@ def write_data(folder, lowest=200):
     for number in range(8):
         record(folder / f"{number}.wav", lowest + 50 * number)
     splits = ["train"] * 5 + ["val"] + ["test"] * 2
-    write_rows(folder / "clips.csv", [("path", "split"), *((f"{n}.wav", split) for n, split in enumerate(splits))])
+    write_rows(folder / "clips.csv", [("id", "path", "split"), *((n, f"{n}.wav", split) for n, split in enumerate(splits))])
     write_rows(
         folder / "captions.csv", [("id", "caption"), *((n, f"a {'high' if n % 2 else 'low'} hum") for n in range(8))]
     )
@@ -95,7 +95,7 @@ def test_a_result_that_was_edited_is_made_again(project):
 
 
 def test_an_outside_file_that_is_replaced_by_an_older_one_is_scored_again(project):
-    for caption, when in (("a hum", 2e9), ("a low hum", 1e9)):
+    for caption, when in (("a hum", 1.5e9), ("a low hum", 1e9)):
         write_rows(project / "theirs.csv", [("id", "caption"), (6, caption), (7, caption)])
         os.utime(project / "theirs.csv", (when, when))
         run(project, "systems=[{name: theirs, nbest: theirs.csv}]", target=["score"])
@@ -148,9 +148,8 @@ def test_a_forced_job_reuses_nothing(project):
 
 def test_a_rule_of_the_user_s_follows_file_times_as_ever(project):
     with (project / "Snakefile").open("a") as file:
-        file.write(
-            f'\nrule mine:\n    input: "{RESULTS}/trial/table.md"\n    output: "mine.md"\n    shell: "cp {{input}} {{output}}"\n'
-        )
+        file.write(f'\nrule mine:\n    input: "{RESULTS}/trial/table.md"\n    output: "mine.md"\n')
+        file.write('    shell: "cp {input} {output}"\n')
     run(project, target=["mine"])
     assert not planned(project, arguments=["mine"])
     (project / "mine.md").write_text("")

@@ -16,8 +16,7 @@ from avcap.kernels.linear import multiplying_with
 from avcap.kernels.memory import batch_size
 from avcap.kernels.probe import float_products, has_bfloat16, integer_products
 from avcap.kernels.products import ONEDNN, PLAIN, Int16Products, Products
-from avcap.kernels.threads import use_one_core
-from avcap.prefetch import each_ahead
+from avcap.kernels.threads import on_each_core
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,20 +63,8 @@ class Runtime:
         return threads if self.device.type == "cpu" else 1
 
     def map(self, function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        """In order. On a CPU each core takes batches of its own, which is quicker than sharing each layer."""
-        threads = torch.get_num_threads()
-        if min(self.workers(threads), len(batches)) <= 1:
-            yield from map(function, batches)
-            return
-
-        def on_one_core(batch: T) -> R:
-            use_one_core()
-            return function(batch)
-
-        try:
-            yield from each_ahead(on_one_core, batches, threads)
-        finally:
-            torch.set_num_threads(threads)  # for threads that start later
+        """In order. A GPU takes one batch at a time."""
+        return on_each_core(function, batches) if self.device.type == "cpu" else map(function, batches)
 
     @contextmanager
     def autocast(self) -> Iterator[None]:

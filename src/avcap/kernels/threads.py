@@ -1,12 +1,16 @@
-"""Torch's CPU threads: keeping to one, and lending them to our own kernels."""
+"""Torch's CPU threads: giving each a batch, and lending them to our own kernels."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
+from avcap.prefetch import each_ahead
+
+T = TypeVar("T")
+R = TypeVar("R")
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -14,6 +18,23 @@ def use_one_core() -> None:
     """For the calling thread alone. Torch gives a thread the last count that was set, when it first asks."""
     torch.get_num_threads()
     torch.set_num_threads(1)
+
+
+def on_each_core(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+    """In order. Each core takes batches of its own, which is quicker than sharing each operation."""
+    threads = torch.get_num_threads()
+    if min(threads, len(batches)) <= 1:
+        yield from map(function, batches)
+        return
+
+    def on_one_core(batch: T) -> R:
+        use_one_core()
+        return function(batch)
+
+    try:
+        yield from each_ahead(on_one_core, batches, threads)
+    finally:
+        torch.set_num_threads(threads)  # for threads that start later
 
 
 @cache
