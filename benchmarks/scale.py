@@ -5,17 +5,21 @@ It needs the ffmpeg program, to make the videos.
 
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness import AVCAP, Measured, Row, command
 
+from avcap.records.fingerprints import SETTLED_NS
+
 
 def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder, clips, minutes = Path(name), 100_000 * scale, 6 * scale
-        few, many = planning(folder, clips // 10), planning(folder, clips)
+        (_, few), (first, many) = planning(folder / "few", clips // 10), planning(folder / "many", clips)
         yield Row("planning", clips, "clips", many, note=against(many, few, "a tenth of them"), as_rate=False)
+        yield Row("the first plan, which samples each file", clips, "clips", first, as_rate=False)
         for encoder in ("vgg16", "mfcc"):
             short, long = (features(folder, length, encoder, device) for length in (1, minutes))
             note = against(long, short, "one minute")
@@ -23,20 +27,25 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
 
 
 def against(large: Measured, small: Measured, name: str) -> str:
-    time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
-    return f"{time:.1f} times the time and {memory:.2f} times the memory of {name}"
+    seconds, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+    return f"{seconds:.1f} times the time and {memory:.2f} times the memory of {name}"
 
 
-def planning(folder: Path, clips: int) -> Measured:
-    """A dry run of the default systems, with a caption for each clip. Each file is looked for, in vain."""
+def planning(folder: Path, clips: int) -> tuple[Measured, Measured]:
+    """Two dry runs of the default systems, with a caption for each clip. The files are sparse, of about 1 MB each."""
+    (folder / "videos").mkdir(parents=True)
     with (folder / "clips.csv").open("w") as table, (folder / "captions.csv").open("w") as captions:
         table.write("id,path\n")
         captions.write("id,caption\n")
         for number in range(clips):
             table.write(f"clip{number},videos/clip{number}.mp4\n")
             captions.write(f"clip{number},a man is talking about the number {number}\n")
+            with (folder / f"videos/clip{number}.mp4").open("wb") as file:
+                file.truncate(1_000_000 + number)
+    time.sleep(SETTLED_NS / 1e9)
     tables = ["--set", "dataset.clips=clips.csv", "--set", "dataset.captions=captions.csv"]
-    return command(*AVCAP, "run", "-n", *tables, cwd=folder)
+    first, second = (command(*AVCAP, "run", "-n", *tables, cwd=folder, AVCAP_CACHE="cache") for _ in range(2))
+    return first, second
 
 
 def features(folder: Path, minutes: int, encoder: str, device: str) -> Measured:

@@ -34,7 +34,9 @@ def write_data(folder, lowest=200):
     for number in range(8):
         record(folder / f"{number}.wav", lowest + 50 * number)
     splits = ["train"] * 5 + ["val"] + ["test"] * 2
-    write_rows(folder / "clips.csv", [("id", "path", "split"), *((n, f"{n}.wav", split) for n, split in enumerate(splits))])
+    write_rows(
+        folder / "clips.csv", [("id", "path", "split"), *((n, f"{n}.wav", split) for n, split in enumerate(splits))]
+    )
     write_rows(
         folder / "captions.csv", [("id", "caption"), *((n, f"a {'high' if n % 2 else 'low'} hum") for n in range(8))]
     )
