@@ -67,9 +67,8 @@ def plain_sound(files: list[Path]) -> None:
 def our_cuts(video: Path) -> list[float]:
     from avcap.captioning.scenes import scan
 
-    for _ in range(REPEATS):
-        with timed():
-            _, transitions = scan(Source(str(video)), True, lambda _: None)
+    with timed():
+        _, transitions = scan(Source(str(video)), True, lambda _: None)
     return [place / 24 for place, _ in transitions]
 
 
@@ -77,12 +76,11 @@ def their_cuts(video: Path) -> list[float]:
     """Their detector for cuts, which their command uses by default, and the one for fades."""
     import scenedetect
 
-    for _ in range(REPEATS):
-        with timed():
-            manager = scenedetect.SceneManager()
-            manager.add_detector(scenedetect.AdaptiveDetector())
-            manager.add_detector(scenedetect.ThresholdDetector())
-            manager.detect_scenes(scenedetect.open_video(str(video)))
+    with timed():
+        manager = scenedetect.SceneManager()
+        manager.add_detector(scenedetect.AdaptiveDetector())
+        manager.add_detector(scenedetect.ThresholdDetector())
+        manager.detect_scenes(scenedetect.open_video(str(video)))
     return [start.seconds for start, _ in manager.get_scene_list()[1:]]
 
 

@@ -14,6 +14,7 @@ from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, file_of, open_tr
 from avcap.media.findings import losing_only_this_clip
 from avcap.media.images import open_image
 from avcap.media.phase import Polarity
+from avcap.media.planes import plane_values
 from avcap.media.samples import Recording
 
 DEFAULT_RATE_HZ = 16_000
@@ -126,4 +127,4 @@ def _resampled(blocks: Iterator[AudioFrame], track: Track, rate_hz: int, channel
 
 
 def _first_channel(frames: list[AudioFrame]) -> list[np.ndarray]:
-    return [np.frombuffer(frame.planes[0], np.int16, frame.samples) for frame in frames]
+    return [plane_values(frame.planes[0], np.int16, frame.samples) for frame in frames]

@@ -40,7 +40,7 @@ class Clock:
 
     def retime(self, packet: Packet) -> None:
         stamp = packet.dts
-        if stamp is None or packet.stream.type not in ("video", "audio"):  # subtitles pause at will
+        if stamp is None or not _is_continuous(packet):
             return
         own = self._streams.get(packet.stream_index)
         if own is None:
@@ -71,6 +71,11 @@ class Clock:
         return own.last - MAX_STEP_BACK <= time <= self._furthest + MAX_STEP_FORWARD
 
 
+def _is_continuous(packet: Packet) -> bool:
+    """Subtitles and data pause at will, so their times say nothing of the clock."""
+    return packet.stream is not None and packet.stream.type in ("video", "audio")
+
+
 class KeyPacket(NamedTuple):
     time: int  # running
     position: int  # in bytes
@@ -91,7 +96,7 @@ class Index:
         for packet in packets:
             stored = packet.dts
             clock.retime(packet)
-            if stored is None or (time := packet.dts) is None or packet.stream.type not in ("video", "audio"):
+            if stored is None or (time := packet.dts) is None or not _is_continuous(packet):
                 continue
             index.end = max(index.end, time + (packet.duration or 0))
             keys = index.keys.setdefault(packet.stream_index, [])

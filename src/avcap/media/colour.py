@@ -11,6 +11,8 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange
 
+from avcap.media.planes import plane_rows
+
 PQ, HLG = 16, 18
 HDR_TRANSFERS = (PQ, HLG)
 
@@ -91,7 +93,7 @@ def _by_matrix(frame: VideoFrame, scaled: Scale, to_rgb: np.ndarray) -> np.ndarr
 
 
 def _planes(frame: VideoFrame) -> np.ndarray:
-    return np.stack([np.frombuffer(x, "<u2").reshape(frame.height, -1)[:, : frame.width] for x in frame.planes])
+    return np.stack([plane_rows(plane, "<u2") for plane in frame.planes])
 
 
 def _mixed(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:

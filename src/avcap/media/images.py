@@ -92,10 +92,10 @@ def _frame(image: ImageFile, hdr_tags: tuple[int, int] | None, findings: Finding
     colours = _in_srgb(picture, profile, findings) if profile else _in_mode(picture, "RGB")
     if alpha and alpha.getextrema() != (255, 255):
         findings.corrections.add("alpha")
-        frame = VideoFrame.from_ndarray(np.dstack([colours, alpha]), "rgba")
+        frame = VideoFrame.from_numpy_buffer(np.dstack([np.asarray(colours), np.asarray(alpha)]), "rgba")
         frame.opaque = Display(is_transparent=True)
     else:
-        frame = VideoFrame.from_ndarray(np.asarray(colours), "rgb24")
+        frame = VideoFrame.from_numpy_buffer(np.array(colours), "rgb24")
     if hdr_tags:
         findings.corrections.add("hdr")
         frame.color_primaries, frame.color_trc = hdr_tags

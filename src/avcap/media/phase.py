@@ -3,6 +3,8 @@
 import numpy as np
 from av import AudioFrame
 
+from avcap.media.planes import plane_values
+
 # The mix's energy over the channels' own is 1 for unrelated channels, and 2 for two equal ones.
 CANCELLED = 0.05
 NOISE_FLOOR = 1e-4  # of full scale; about three steps of 16-bit sound
@@ -39,8 +41,8 @@ def _channels(block: AudioFrame) -> list[np.ndarray]:
     kind = {"u": "u", "s": "i"}.get(block.format.name[0], "f")
     dtype, count = np.dtype(f"{kind}{block.format.bytes}"), block.layout.nb_channels
     if block.format.is_planar:
-        return [np.frombuffer(plane, dtype, block.samples) for plane in block.planes]
-    return list(np.frombuffer(block.planes[0], dtype, block.samples * count).reshape(-1, count).T)
+        return [plane_values(plane, dtype, block.samples) for plane in block.planes]
+    return list(plane_values(block.planes[0], dtype, block.samples * count).reshape(-1, count).T)
 
 
 def _opposed(channels: list[np.ndarray]) -> list[int]:

@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from avcap.media.colour import HDR_TRANSFERS, scaler_matrix, to_sdr
+from avcap.media.planes import plane_rows
 
 MAX_PIXELS = 8192 * 8192
 TOO_LARGE = f"the picture is larger than the limit of {MAX_PIXELS:,} pixels"
@@ -37,8 +38,7 @@ class Pixels:
 
     def __call__(self, frame: VideoFrame, longest_side: int | None = None) -> np.ndarray:
         """(height, width, 3) SDR bytes: opaque, with square pixels, and turned and mirrored as a player shows them."""
-        display = frame.opaque or Display()
-        sides = frame.width * display.pixel_aspect, frame.height
+        sides = frame.width * _display(frame).pixel_aspect, frame.height
         scale = min(1, math.sqrt(MAX_PIXELS / math.prod(sides)), longest_side / max(sides) if longest_side else 1)
         if self._shrinks_hdr and frame.color_trc in HDR_TRANSFERS:
             scale = min(scale, HDR_SHORTER_SIDE / min(sides))
@@ -52,9 +52,13 @@ class Pixels:
     def _converted(self, frame: VideoFrame, width: int, height: int, interpolation: str) -> np.ndarray:
         scaled = partial(self._reformatter.reformat, frame, width, height, interpolation=interpolation, threads=1)
         pixels = to_sdr(frame, scaled)
-        if frame.opaque and frame.opaque.is_transparent:
+        if _display(frame).is_transparent:
             return _composited(pixels, _alpha(frame, width, height))
         return pixels
+
+
+def _display(frame: VideoFrame) -> Display:
+    return frame.opaque if isinstance(frame.opaque, Display) else Display()
 
 
 def alpha_range(frame: VideoFrame) -> tuple[int, int]:
@@ -64,7 +68,7 @@ def alpha_range(frame: VideoFrame) -> tuple[int, int]:
 
 def _alpha(frame: VideoFrame, width: int, height: int) -> np.ndarray:
     if frame.format.name == "yuva420p" and (width, height) == (frame.width, frame.height):  # needs no conversion
-        return np.frombuffer(frame.planes[3], np.uint8).reshape(height, -1)[:, :width]
+        return plane_rows(frame.planes[3], np.uint8)
     return frame.reformat(width, height, "rgba", scaler_matrix(frame), threads=1).to_ndarray()[..., 3]
 
 
