@@ -13,6 +13,7 @@ from avcap.datasets.clip import Source
 from avcap.datasets.layouts import add_source_video
 from avcap.datasets.locations import find_media, is_url, read_location
 from avcap.errors import UserError, some
+from avcap.formats.clip_names import ClipNames
 from avcap.formats.entries import Entry, read_entries
 from avcap.formats.split_names import SPLIT_NAMES
 from avcap.settings.dataset import DatasetSettings
@@ -61,6 +62,9 @@ def find_candidates(
     if settings.clips and not is_url(settings.clips) and Path(settings.clips).expanduser().is_dir():
         media = _Media(settings.clips, other_names)
         rows = _folder_rows(media.files)
+        if not rows.keys() <= annotated.keys():  # the annotations may spell a file's name in another way
+            names = ClipNames(rows)
+            annotated = {names.resolve(name): entry for name, entry in annotated.items() if entry} | dict(annotated)
     elif settings.clips:
         listed = read_location(settings.clips, partial(read_entries, known_ids=annotated))
         rows = {other_names.get(name, name): row for name, row in listed.items()}
