@@ -16,7 +16,8 @@ dependencies:
       - llvmlite>=0.46
       - numba>=0.63.1,<1
       - numpy>=2.1,<3
-      - pillow>=11
+      - pillow>=11.3
+      - pillow-heif>=1.5,<2
       - platformdirs>=4.3.6
       - requests>=2.32.3,<3
       - pycocoevalcap==1.2

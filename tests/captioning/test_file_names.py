@@ -51,16 +51,23 @@ def test_any_name_works_in_each_verb_and_in_a_data_set(tmp_path, make_model, ste
         else subtitles.startswith(stem[:1].decode(errors="ignore").encode())
     )
 
-    if expected != " ".join(expected.split()) or len(expected) > 500:  # no table can hold such an id
+    if not (in_table := " ".join(expected.split())):  # a blank cell names no clip
         return
     for number, other in enumerate(["other-one", "other-two"]):
         written(clips / f"{other}.ts", encoded("mpegts", "mpeg2video", [CARD // (number + 2)] * 6))
     with (folder / "captions.csv").open("w", encoding="utf-8", newline="") as table:
-        rows = zip([expected, "other-one", "other-two"], "abc", ["train", "val", "test"], strict=True)
+        rows = zip([in_table, "other-one", "other-two"], "abc", ["train", "val", "test"], strict=True)
         csv.writer(table).writerows([["id", "caption", "split"], *rows])
     dataset = load_dataset(DatasetSettings(clips=str(clips), captions=[str(folder / "captions.csv")]))
     (clip,) = (clip for clip in dataset.clips if clip.id == expected)
     assert survey_frames(clip.video, keep_all=False).facts["frames"] == 6
+
+
+def test_an_output_may_have_the_longest_name(tmp_path, make_model, make_video):
+    video, stem = make_video("a.mp4"), "n" * 251
+    assert avcap.features([video], "toy_encoders:Colour", f"{stem}n.h5", threads=1) == {}
+    avcap.caption(video, make_model(), f"{stem}.csv", trust_code=True, threads=1)
+    assert (tmp_path / f"{stem}.csv").read_text().startswith("id,caption")
 
 
 @given(st.sets(stems, min_size=2, max_size=5))

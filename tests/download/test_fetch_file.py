@@ -171,7 +171,8 @@ def test_a_cut_archive_is_fetched_again_and_its_clips_are_compared(server, tmp_p
         sources = [Source(name, "archive") for name in "ab"]
         clips = [Clip(own.location, own, own, split) for own, split in zip(sources, splits, strict=True)]
         dataset = DatasetSettings(media=server.url("a.tar"))
-        stage.unpack(dataset, sources, clips, tmp_path / "media", tmp_path / "receipt.json", DownloadSettings())
+        stage.unpack(dataset, sources, tmp_path / "media", tmp_path / "receipt.json", DownloadSettings())
+        stage.check_fetched_clips(clips, [tmp_path / "receipt.json"])
         return [Path(copy.location).read_bytes() for copy in read_receipts([tmp_path / "receipt.json"]).values()]
 
     whole = pack(server.folder / "a.tar", {"a.mp4": b"1", "b.mp4": b"1"}).read_bytes()

@@ -1,3 +1,4 @@
+import os
 import resource
 
 import h5py
@@ -66,7 +67,7 @@ def test_another_file_of_the_same_name_replaces_nothing(tmp_path, is_of_last_rel
         with h5py.File(output, "r+") as stored:
             if is_of_last_release:
                 del stored["take"].attrs["file"], stored["take"].attrs["identity"]
-                stored["take"].attrs["source"] = old_identity(Source(str(tmp_path / "monday/take.wav")))
+                stored["take"].attrs["source"] = old_identity(Source(os.path.relpath(tmp_path / "monday/take.wav")))
             return len(stored["take"])
 
     output = tmp_path / "f.h5"

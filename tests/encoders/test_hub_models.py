@@ -22,6 +22,7 @@ from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
 from avcap.media.frames import Pixels
 
+pytestmark = pytest.mark.slow
 TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 SEEING = TINY | {"image_size": 32, "patch_size": 8}
 TEXT = TINY | {"vocab_size": 50}
@@ -183,8 +184,6 @@ def test_planning_needs_no_torch_and_stored_settings_need_no_files(tmp_path):
     program = """
 import json, sys
 from avcap.encoders.catalog import make_encoder
-
-pytestmark = pytest.mark.slow
 print(json.dumps([make_encoder(name, {}).feature_settings("auto") for name in ("clap", "./videomae/")]))
 assert not {"torch", "transformers"} & set(sys.modules)
 """

@@ -70,6 +70,11 @@ def receipts(data, sense):
     return [f"results/{data.name}/receipts/{shard}.json" for shard in shards]
 
 
+def receipts_to_compare(data):
+    """A published split stays as it is, so that its scores compare with published ones."""
+    return [] if data.settings.has_published_split else [*receipts(data, "video"), *receipts(data, "audio")]
+
+
 def sources_of(wildcards, sense):
     clips = plan.datasets[wildcards.dataset].shards[wildcards.shard]
     return Untracked({clip.id: getattr(clip, sense) for clip in clips})

@@ -30,7 +30,6 @@ rule archive:
         key=lambda w: plan.datasets[w.dataset].archive_key,
         dataset=lambda w: Untracked(plan.datasets[w.dataset].settings),
         sources=lambda w: Untracked(plan.datasets[w.dataset].archived),
-        clips=lambda w: Untracked(plan.datasets[w.dataset].dataset.clips),
         download=Untracked(settings.download),
         folder=lambda w: f"results/{w.dataset}/media",
     script:

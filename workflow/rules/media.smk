@@ -66,5 +66,6 @@ rule selection:
     params:
         key=lambda w: plan.datasets[w.dataset].selection_key,
         dataset=lambda w: Untracked(plan.datasets[w.dataset].dataset),
+        compared=lambda w: Untracked(receipts_to_compare(plan.datasets[w.dataset])),
     script:
         "../scripts/selection.py"

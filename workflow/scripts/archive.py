@@ -8,7 +8,6 @@ with job(snakemake):
     unpack(
         params.dataset.value,
         params.sources.value,
-        params.clips.value,
         Path(params.folder),
         receipt,
         params.download.value,

@@ -30,14 +30,14 @@ class Ensemble:
     def __init__(self, models: Sequence[Model], choose: Choose, hardware: Hardware) -> None:
         self._models, self._choose, self._hardware = models, choose, hardware
         self._runtime = hardware.start()
-        self._encoders = {self._key(encoder): encoder for model in models for encoder in model.encoders}
+        self.encoders = {self._key(encoder): encoder for model in models for encoder in model.encoders}
         self._network = cache(self._load_encoder)
         self._describe = cache(lambda model: model.load(self._runtime))
         self.clips_at_once = self._runtime.batch_size(cpu=min(model.clips_at_once for model in models), gpu=64)
         self.identity = [[model.identity, [*map(self._key, model.encoders)]] for model in models]
 
     def caption(self, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Outcome]:
-        entries = {key: self._extract(key, sources, frame_counts) for key in self._encoders}
+        entries = {key: self._extract(key, sources, frame_counts) for key in self.encoders}
         lists = []
         for model in self._models:
             own = [entries[self._key(encoder)] for encoder in model.encoders]
@@ -58,13 +58,13 @@ class Ensemble:
         return as_key(features=encoder.feature_settings(self._hardware.precision), weights=encoder.weights_identity())
 
     def _load_encoder(self, key: str) -> Any:
-        encoder = self._encoders[key]
+        encoder = self.encoders[key]
         if isinstance(encoder, AudioEncoder) and not encoder.is_network:
             return encoder.load(None)
         return encoder.load(self._runtime)
 
     def _extract(self, key: str, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Entry]:
-        encoder, network, clip_ids = self._encoders[key], self._network(key), list(sources)
+        encoder, network, clip_ids = self.encoders[key], self._network(key), list(sources)
         if isinstance(encoder, VisualEncoder):
             return dict(visual_features(clip_ids, encoder, sources.__getitem__, self._hardware, frame_counts, network))
         read = partial(read_audio, rate_hz=encoder.rate_hz, channel=encoder.channel)

@@ -12,6 +12,7 @@ from avcap.captioning.journal import Journal, file_digest
 from avcap.datasets.locations import SUFFIX_RANKS
 from avcap.errors import UserError, some
 from avcap.formats.atomic import atomic_path
+from avcap.formats.file_names import hidden_beside
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, refusal
 from avcap.formats.spreadsheet import csv_text
 from avcap.formats.subtitles import Cue, srt, webvtt
@@ -141,7 +142,7 @@ def open_output(output: Path | None, form: str | None, files: Sequence[MediaFile
     if form not in SUBTITLES:
         if output.is_dir():
             raise UserError(f"{output} is a folder. Name a file to write, or choose --format vtt or srt.")
-        return Files(form, dict.fromkeys(files, output), output.with_name(f".{output.name}.journal"), overwrite)
+        return Files(form, dict.fromkeys(files, output), hidden_beside(output, ".journal"), overwrite)
     if named == form:
         return Files(form, {files[0]: output}, output.with_name(SUBTITLES_JOURNAL), overwrite)
     if output.is_file():

@@ -76,7 +76,7 @@ class Run:
         # What release 0.2.0 did is taken over once, unless it misread the file.
         if (bounds := self._journal.get(old_key)) is not None:
             entries = {job.entry(span): self._journal.get(Job(file, old_key).entry(span)) for span in _spans(bounds)}
-            is_right = is_read_as_before(source, ["video", "audio"])
+            is_right = all(is_read_as_before(source, encoder) for encoder in self._ensemble.encoders.values())
             self._journal.update(({key: bounds, **entries} if is_right else {}) | {old_key: None})
         if (bounds := self._journal.get(job.key)) is not None:
             job.spans = _spans(bounds)

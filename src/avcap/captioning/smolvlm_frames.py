@@ -28,6 +28,7 @@ class SmolVlmFrames(VisualEncoder):
     max_vectors: PositiveInt | None = 4
 
     may_use_hub: ClassVar[bool] = True
+    keeps_shape: ClassVar[bool] = False
 
     def fetch(self) -> None:
         self._folder()

@@ -78,6 +78,7 @@ class VisualEncoder(Encoder):
 
     sense: ClassVar[str] = "video"
     frames_per_window: ClassVar[int] = 1  # spread evenly over the window
+    keeps_shape: ClassVar[bool] = True  # False if `resize` squashes any frame to one size, whatever its aspect ratio
 
     @abstractmethod
     def load(self, runtime: Runtime) -> VisualNetwork: ...

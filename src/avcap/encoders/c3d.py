@@ -27,6 +27,7 @@ class C3d(VisualEncoder):
     window: PositiveInt = 16
 
     frames_per_window: ClassVar[int] = 16
+    keeps_shape: ClassVar[bool] = False
 
     def fetch(self) -> None:
         self._tensors()

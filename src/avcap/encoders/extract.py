@@ -77,7 +77,7 @@ def visual_features(
     def decode(clip_id: str) -> Iterator["list[Tensor] | Findings | Unavailable"]:
         """The clip's windows, and then what the reader found, or what went wrong."""
         use_one_core()
-        pixels, findings = Pixels(), Findings()
+        pixels, findings = Pixels(keeps_shape=encoder.keeps_shape), Findings()
 
         def convert(frame: Any) -> "Tensor":
             return network.resize(torch.from_numpy(pixels(frame)).permute(2, 0, 1))

@@ -27,6 +27,7 @@ class Siglip2(VisualEncoder):
     weights: str = "google/siglip2-base-patch16-224"
 
     may_use_hub: ClassVar[bool] = True
+    keeps_shape: ClassVar[bool] = False
 
     def fetch(self) -> None:
         self._folder()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from avcap.encoders.base import VisualNetwork
 from avcap.encoders.hub import read_json, tensor_reader
@@ -19,6 +19,8 @@ BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the convo
 
 class Vgg16(TimmImage):
     weights: str | None = "timm/vgg16.tv_in1k"
+
+    keeps_shape: ClassVar[bool] = False
 
     def resizer(self, expects: dict[str, Any]) -> Callable[[Tensor], Tensor]:
         from avcap.encoders.pixels import resizer

@@ -51,5 +51,5 @@ class ClipNames:
 
 
 def _spelling(name: str) -> str:
-    """macOS stores the accents of file names as separate characters."""
-    return unicodedata.normalize("NFC", media_stem(name))
+    """macOS stores a name's accents as separate characters. A table's id has no line break or outer space."""
+    return unicodedata.normalize("NFC", " ".join(media_stem(name).split()))

@@ -10,7 +10,7 @@ from avcap.formats.documents import Document
 from avcap.formats.split_names import SPLIT_NAMES, split_labels
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table, plain_name
 
-MAX_ID_LENGTH = 500
+MAX_ID_LENGTH = 1024  # room for a file name of 255 bytes that are all spelt out
 _CLOCK = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d*\.?\d*(?<=\d)(?:[eE][+-]?\d\d?)?)(?:s|sec)?"
 )

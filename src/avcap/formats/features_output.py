@@ -27,7 +27,7 @@ class FeaturesOutput:
         if output == STANDARD_OUTPUT:
             raise UserError("Features are HDF5, which cannot be printed. Name a file with -o.")
         self.path = output_file(output, files.values())
-        self._files, self._settings, self._sense = files, settings, encoder.sense
+        self._files, self._settings, self._encoder = files, settings, encoder
         self._media = {clip_id: identity(Source(str(file))) for clip_id, file in files.items()}
         weights, self._old_weights = encoder.weights_identity(), old_weights_identity(encoder, self.path)
         self.identities = {clip_id: media + weights for clip_id, media in self._media.items()}
@@ -36,7 +36,7 @@ class FeaturesOutput:
         source = Source(str(self._files[clip_id]))
         if not is_made_from(facts, self.identities[clip_id], old_identity(source) + self._old_weights):
             return None
-        if "identity" not in facts and not is_read_as_before(source, [self._sense]):
+        if "identity" not in facts and not is_read_as_before(source, self._encoder):
             return None
         return {"identity": self.identities[clip_id], "file": self._place(clip_id)}
 

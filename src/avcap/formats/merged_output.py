@@ -11,6 +11,7 @@ from pathlib import Path
 from avcap.captioning.journal import Journal, file_digest
 from avcap.errors import UserError, some
 from avcap.formats.atomic import atomic_path
+from avcap.formats.file_names import hidden_beside
 from avcap.formats.outputs import NbestFile, caption_lines
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, output_file, refusal
 
@@ -19,7 +20,7 @@ class MergedOutput:
     def __init__(self, output: Path, inputs: Sequence[object], settings: object, overwrite: bool) -> None:
         self._path = None if output == STANDARD_OUTPUT else output_file(output, inputs)
         self._overwrite = overwrite
-        self._journal = Journal(self._path and self._path.with_name(f".{self._path.name}.journal"))
+        self._journal = Journal(self._path and hidden_beside(self._path, ".journal"))
         folder = (self._path or Path()).parent.resolve()
         # Files go by their paths, so lists that were made anew bring their output up to date.
         named = [os.path.relpath(Path(own).resolve(), folder) if isinstance(own, str | Path) else own for own in inputs]

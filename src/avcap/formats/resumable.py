@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 
 from avcap.formats.atomic import atomic_path
+from avcap.formats.file_names import hidden_beside
 from avcap.formats.store import Entry, Store, create_store, dataset_name, describe_content, put
 from avcap.progress import track
 
@@ -24,7 +25,7 @@ Reuse = Callable[[str, Mapping[str, Any]], Mapping[str, Any] | None]
 
 
 def parts_folder(path: Path) -> Path:
-    return path.with_name(f".{path.name}.parts")
+    return hidden_beside(path, ".parts")
 
 
 def update_store(

@@ -24,7 +24,8 @@ register_heif_opener()
 # Pillow's other readers are left out, since some of them take a video's first bytes for their own.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
 ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in the others, further pictures are pages, previews or depth maps
-LOSSLESS, PLAIN_MODES = ("PNG", "GIF", "BMP"), ("1", "L", "P", "RGB", "RGBA")  # which FFmpeg decodes to the same bytes
+# FFmpeg decodes these to the same bytes, or for JPEG to within its rounding, so what it gave needs no correction.
+PLAIN_FORMATS, PLAIN_MODES = ("PNG", "GIF", "BMP", "JPEG"), ("1", "L", "P", "RGB", "RGBA")
 STILL_BRANDS = (b"heic", b"heix", b"mif1", b"avif")
 MOTION_JPEG = (".mjpeg", ".mjpg")  # JPEGs end to end, which only the name tells from a photo with a preview
 HEADER_BYTES = 4096
@@ -51,7 +52,7 @@ def image_frames(
 ) -> Iterator[tuple[VideoFrame, float, float]]:
     """Each upright picture, with the seconds at which it begins and ends. An animation plays once."""
     is_timed = image.format == "GIF" or (image.format in ANIMATED and getattr(image, "is_animated", False))
-    if image.format not in LOSSLESS or (is_timed and image.format != "GIF"):
+    if image.format not in PLAIN_FORMATS or (is_timed and image.format != "GIF"):
         findings.corrections.add("image")
     tags = _hdr_tags(image)
     if not is_timed:

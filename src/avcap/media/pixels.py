@@ -30,15 +30,16 @@ class Display(NamedTuple):
 class Pixels:
     """Converts the frames of one clip, keeping the converter's tables between them.
 
-    Tone mapping costs by the pixel, so HDR is first made as small as a network allows, if it `shrinks_hdr`.
+    Tone mapping costs by the pixel, so HDR is first made as small as a network allows, if it `shrinks_hdr`. Wide pixels
+    are not made square unless the caller `keeps_shape`, since one that squashes the picture would only undo that.
     """
 
-    def __init__(self, shrinks_hdr: bool = True) -> None:
-        self._reformatter, self._shrinks_hdr = VideoReformatter(), shrinks_hdr
+    def __init__(self, shrinks_hdr: bool = True, keeps_shape: bool = True) -> None:
+        self._reformatter, self._shrinks_hdr, self._keeps_shape = VideoReformatter(), shrinks_hdr, keeps_shape
 
     def __call__(self, frame: VideoFrame, longest_side: int | None = None) -> np.ndarray:
         """(height, width, 3) SDR bytes: opaque, with square pixels, and turned and mirrored as a player shows them."""
-        sides = frame.width * _display(frame).pixel_aspect, frame.height
+        sides = frame.width * (_display(frame).pixel_aspect if self._keeps_shape else 1), frame.height
         scale = min(1, math.sqrt(MAX_PIXELS / math.prod(sides)), longest_side / max(sides) if longest_side else 1)
         if self._shrinks_hdr and frame.color_trc in HDR_TRANSFERS:
             scale = min(scale, HDR_SHORTER_SIDE / min(sides))

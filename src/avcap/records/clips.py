@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from avcap.datasets.clip import Source, Unavailable
+from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.formats.store import Entry
 from avcap.media.audio import read_audio
 from avcap.media.findings import Findings, losing_only_this_clip
@@ -24,20 +25,23 @@ def is_made_from(facts: Facts, identity: str, in_old_form: str) -> bool:
     return facts["identity"] == identity if "identity" in facts else facts["source"] == in_old_form
 
 
-def is_read_as_before(source: Source, senses: Iterable[str]) -> bool:
-    """Whether release 0.2.0 decoded this file rightly. It is decoded to find out."""
+def seen_by(encoder: Encoder, facts: Facts) -> str:
+    """What an encoder's features of a surveyed clip are made from."""
+    is_reshaped = getattr(encoder, "keeps_shape", False) and "aspect" in facts.get("corrected", "")
+    return facts["source"] + (" aspect" if is_reshaped else "")
+
+
+def is_read_as_before(source: Source, encoder: VisualEncoder | AudioEncoder) -> bool:
+    """Whether release 0.2.0 gave this encoder the right input for this file. It is decoded to find out."""
     findings = Findings()
-    for sense in senses:
-        try:
-            with losing_only_this_clip():
-                if sense == "video":
-                    sum(1 for _ in read_frames(source, lambda _: False, findings=findings))
-                elif "corrected" in read_audio(source).findings.facts():
-                    return False
-        except Unavailable as cause:
-            if cause.status == "lost":
-                return False
-    return "corrected" not in findings.facts()
+    try:
+        with losing_only_this_clip():
+            if isinstance(encoder, AudioEncoder):
+                return not read_audio(source).findings.corrections
+            sum(1 for _ in read_frames(source, lambda _: False, findings))
+    except Unavailable as cause:
+        return cause.status == "absent"
+    return not findings.corrections - (set() if encoder.keeps_shape else {"aspect"})
 
 
 class Surveyed:
@@ -67,7 +71,8 @@ class Surveyed:
     def labelled(self, entries: Iterable[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
         for clip_id, entry in entries:
             source, facts = self._sources[clip_id], {"reader": READER, **entry.facts}
-            if clip_id in self._first_written and "corrected" not in facts:
+            # The aspect ratio matters to some encoders only, which `seen_by` tells apart.
+            if clip_id in self._first_written and facts.get("corrected", "aspect") == "aspect":
                 facts["source"] = self._first_written[clip_id]
             yield (
                 clip_id,

@@ -27,16 +27,18 @@ def download(
 def unpack(
     dataset: DatasetSettings,
     sources: Sequence[Source],
-    clips: Sequence[Clip],
     folder: Path,
     receipt: Path,
     settings: DownloadSettings,
 ) -> None:
-    """Unpack `sources` from the data set's archive. Only now can the files of its `clips` be compared."""
     read = partial(unpack_archive, sources=sources, folder=folder, receipt=receipt)
     read_file(str(dataset.media), read, DamagedArchive, dataset.media_sha256, folder, settings)
-    if not dataset.has_published_split:
-        files = {source: copy for source, copy in read_receipts([receipt]).items() if isinstance(copy, Source)}
+
+
+def check_fetched_clips(clips: Sequence[Clip], receipts: Sequence[Path]) -> None:
+    """Planning compares local files. Those from an archive or a site can be compared only once they are here."""
+    files = {source: copy for source, copy in read_receipts(receipts).items() if isinstance(copy, Source)}
+    if files:
         check_no_clip_is_in_two_splits(
             replace(clip, video=files.get(clip.video, clip.video), audio=files.get(clip.audio, clip.audio))
             for clip in clips

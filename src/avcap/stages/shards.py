@@ -19,7 +19,7 @@ from avcap.media.audio import Channel
 from avcap.media.frames import FPS
 from avcap.media.survey import survey_audio, survey_frames, surveying
 from avcap.records.adoption import old_weights_identity
-from avcap.records.clips import Facts, Surveyed, is_made_from
+from avcap.records.clips import Facts, Surveyed, is_made_from, seen_by
 from avcap.settings.hardware import Hardware
 from avcap.stages.shard_files import update_shard
 from avcap.stages.sources import ShardSources
@@ -79,7 +79,7 @@ def write_features(
                     raise UserError(f"Clip {clip_id!r} could be read earlier, but now {entry.facts['reason']}.")
                 yield clip_id, entry
 
-        made_from = {clip_id: surveyed[clip_id].attrs["source"] for clip_id in sources.found}
+        made_from = {clip_id: seen_by(encoder, surveyed[clip_id].attrs) for clip_id in sources.found}
         _update_features(path, made_from, encoder, hardware, compute)
 
 
