@@ -27,7 +27,8 @@ app.command("score")(score.command)
 
 
 def main() -> None:
-    tune_own_process()
+    if sys.argv[1:2] != ["run"]:  # its jobs would inherit these settings, and they choose their own
+        tune_own_process()
     exit_at_once_on_interrupt()
     try:
         app()
