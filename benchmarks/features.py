@@ -134,7 +134,7 @@ def usual(name: str, weights: str, clips: list[str], device: str, through_jpeg: 
         if name == "vgg16" and through_jpeg:
             windows = plain_features.ffmpeg_jpegs(clip)
         else:
-            pixels = Pixels()
+            pixels = Pixels(keeps_shape=encoder.keeps_shape)
             windows = list(read_windows(Source(clip), encoder, lambda frame: Image.fromarray(pixels(frame))))
         step = max(2, 16 // encoder.frames_per_window)
         return torch.cat([embed(windows[first : first + step]).cpu() for first in range(0, len(windows), step)])

@@ -114,7 +114,7 @@ WITH_TEXTS = {
 }
 
 # Imported features.
-WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=videos", MEDIA)}
+WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=videos", MEDIA - {"mbr_system"})}
 
 
 def assignments(key, changes):

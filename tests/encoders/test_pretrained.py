@@ -87,7 +87,8 @@ def clips(request, tmp_path):
 )
 def test_features_agree_with_the_float32_reference(name, reference, clips, tmp_path):
     assert avcap.features(clips, name, tmp_path / "out.h5", max_vectors=2) == {}
-    embed, encoder, pixels = reference(), make_encoder(name, {"max_vectors": 2}), Pixels()
+    embed, encoder = reference(), make_encoder(name, {"max_vectors": 2})
+    pixels = Pixels(keeps_shape=encoder.keeps_shape)
     cosines = []
     with h5py.File(tmp_path / "out.h5") as stored, torch.inference_mode():
         for clip in clips:

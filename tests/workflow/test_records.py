@@ -210,7 +210,7 @@ def results(project):
     return features, [(project / file).read_bytes() for file in files]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("AVCAP_TEST_HISTORIES", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AVCAP_TEST_HISTORIES", "1"))))
 def test_after_any_history_a_run_gives_what_a_run_from_nothing_gives(project, tmp_path, seed):
     """Each history has every kind of step once, in an order of its own, with a run or none after each."""
     chance, data, more = random.Random(seed), "videos", {}

@@ -80,7 +80,7 @@ def downloaded(tmp_path_factory):
         for number, clip_id in enumerate(ids):
             archive.add(counting_video(folder / f"{clip_id[:11]}.mp4", 24 + number, sound=tone(1)), f"{clip_id}.mp4")
     (folder / "source_0009.mp4").unlink()  # so that cookies and another attempt have something to ask for
-    shutil.copy(folder / "clips.tar", folder / "other.tar")
+    (folder / "other.tar").write_bytes((folder / "clips.tar").read_bytes() + bytes(512))
     for name, order in {"names.txt": ids, "swapped.txt": ids[::-1]}.items():
         (folder / name).write_text("".join(f"{clip_id} name{number}\n" for number, clip_id in enumerate(order)))
     (folder / "captions.txt").write_text("".join(f"name{n} a man counts to {n}\n" for n in range(10)))

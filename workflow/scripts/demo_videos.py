@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.datasets.demo_render import render_demo
 from avcap.stages.job import job
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.encoders.catalog import encoder_from_features
 from avcap.stages.job import hardware, job, shard_sources
 from avcap.stages.shards import write_features

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.settings.captioner import SearchSettings
 from avcap.stages.generate import write_lists
 from avcap.stages.job import hardware, job, paths

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.page import RunFiles, write_page
 from avcap.stages.job import job, paths

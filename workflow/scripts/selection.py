@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.stages.coverage import read_statuses, select_clips
 from avcap.stages.download import check_fetched_clips
 from avcap.stages.job import job, paths

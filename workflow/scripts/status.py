@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.stages.coverage import check_losses, read_statuses
 from avcap.stages.job import job, paths
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.table import write_table
 from avcap.stages.job import job, paths

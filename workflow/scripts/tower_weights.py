@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import avcap.stages.start  # noqa: F401
 from avcap.stages.job import job
 from avcap.stages.texts import fetch_towers
 

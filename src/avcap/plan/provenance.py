@@ -24,6 +24,7 @@ IRRELEVANT = (
     "records/",
     "settings/",
     "stages/job.py",
+    "stages/start.py",
 )
 
 

@@ -12,7 +12,8 @@ class Contents(Fingerprints):
 
     def of(self, path: str | Path) -> str:
         if Path(path).is_dir():
-            return digest([(file.name, self.of(file)) for file in sorted(Path(path).iterdir())])
+            files = sorted(Path(path).glob("[!.]*"))  # Snakemake adds a hidden file after the job
+            return digest([(file.name, self.of(file)) for file in files])
         return super().of(path)
 
 

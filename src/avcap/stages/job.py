@@ -15,7 +15,6 @@ from typing import Any
 from filelock import FileLock
 
 from avcap.errors import UserError
-from avcap.interrupts import exit_at_once_on_interrupt
 from avcap.kernels.host import tune_own_process
 from avcap.kernels.memory import explaining_lack_of_memory
 from avcap.plan.keys import digest
@@ -32,7 +31,6 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
 
     The process ends at once if the result is up to date after all, as when an earlier job has remade the same content.
     """
-    exit_at_once_on_interrupt()
     key = json.loads(snakemake.params.key)
     tune_own_process(key.get("precision", "auto") if snakemake.rule == "train_system" else "auto")
     # A job can outlive a run that was killed. Its successor waits for it, and then reuses what it did.

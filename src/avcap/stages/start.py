@@ -1,0 +1,9 @@
+"""Each script imports this first, so that it holds while the slow libraries are imported too."""
+
+import gc
+
+from avcap.interrupts import exit_at_once_on_interrupt
+
+exit_at_once_on_interrupt()
+# Importing torch makes so many objects that searching them for cycles would take a sixth of the time.
+gc.set_threshold(100_000)
