@@ -7,7 +7,7 @@ dependencies:
   - openjdk  # only for scoring.official
   - pip
   - pip:
-      - av>=18.1,<20
+      - av>=18.1.1,<20
       - ffmpeg-python>=0.2
       - filelock>=3.16
       - h5py>=3.12.1,<4
@@ -28,7 +28,7 @@ dependencies:
       - safetensors>=0.7,<1
       - scipy>=1.14.1,<2
       - snakemake>=9.16,<10
-      - timm>=1.0.16,<2
+      - timm>=1.0.26,<2
       - tokenizers>=0.22.1,<1
       - torch>=2.11,<3
       - torchvision>=0.26,<1
