@@ -32,10 +32,10 @@ class Products:
         y = functional.linear(x, weight, bias)
         return ACTIVATIONS[activation](y) if added is None else y.add_(added)
 
-    def weight_gradient(self, gradient: Tensor, x: Tensor, added: Tensor | None = None) -> Tensor:
+    def weight_gradient(self, gradient: Tensor, x: Tensor) -> Tensor:
         """gradient.T @ x. In bfloat16, torch's own product is oneDNN's, and needs no transposed copies."""
         products = self if x.dtype == torch.float32 else PLAIN
-        return products.linear(gradient.T, x.T, added=added)
+        return products.linear(gradient.T, x.T)
 
 
 class OneDnnProducts(Products):
