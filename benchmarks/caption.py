@@ -40,8 +40,8 @@ def usual(videos: list[Path], hardware: Hardware) -> list[str]:
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     from avcap.captioning.smolvlm import MAX_TOKENS, REQUEST
-    from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS
     from avcap.media.frames import spread
+    from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS
 
     runtime = hardware.start()
     processor = AutoProcessor.from_pretrained(DEFAULT_WEIGHTS, do_image_splitting=False)

@@ -60,11 +60,11 @@ def random_features(clips: int) -> list[np.ndarray]:
 
 
 def our_system(vocabulary: Vocabulary, clips: int, hardware: Hardware, trains: bool = False):
-    from avcap.models.system import Input, System
+    from avcap.models.trained_model import Input, TrainedModel
 
     runtime = started(hardware, trains)
     inputs = [Input(name="x", width=width, features={}, reading=Reading(layer=layer)) for _, width, layer in MODALITIES]
-    system = System.untrained(inputs, vocabulary, ModelSettings())
+    system = TrainedModel.untrained(inputs, vocabulary, ModelSettings())
     system.captioner.to(runtime.device).eval()
     return system, dict(enumerate(zip(*random_features(clips), strict=True))), runtime
 
@@ -83,7 +83,7 @@ def training(vocabulary: Vocabulary, captions: dict, hardware: Hardware, **chang
 
 
 def search(vocabulary: Vocabulary, clips: int, hardware: Hardware) -> str:
-    from avcap.decoding.generate import generate
+    from avcap.search.generate import generate
 
     system, features, runtime = our_system(vocabulary, clips, hardware)
     system.captioner.output.bias.data[EOS] = -1000  # so that no caption is dropped, and no clip stops early
@@ -140,7 +140,7 @@ def usual_search(vocabulary: Vocabulary, clips: int, device: str) -> None:
 
 def cepstra(videos: list[Path], count: int) -> np.ndarray:
     """Frames as the bag of audio words sees them, each value scaled to a deviation of 1."""
-    from avcap.datasets.clip import Source
+    from avcap.core.clips import Source
     from avcap.encoders.catalog import make_encoder
     from avcap.encoders.extract import audio_features
     from avcap.media.audio import read_audio

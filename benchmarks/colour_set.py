@@ -1,4 +1,4 @@
-"""A constructed set on which a caption needs both senses: MSR-VTT's pictures, and a colour that a GRID speaker says.
+"""A constructed set whose captions need picture and sound: MSR-VTT's pictures, and a colour that a GRID speaker says.
 
 python benchmarks/colour_set.py build DATA/msrvtt-mini DATA/grid colours
 avcap run --set "dataset={clips: colours/clips.csv, captions: colours/captions.csv}" --set systems=xclip,xclip+mfcc
@@ -14,9 +14,9 @@ from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
 
-from avcap.datasets.clip import SPLITS
+from avcap.core.clips import SPLITS
+from avcap.core.errors import UserError
 from avcap.datasets.load import load_dataset
-from avcap.errors import UserError
 from avcap.formats.outputs import read_output
 from avcap.formats.spreadsheet import write_csv
 from avcap.formats.store import Store
@@ -83,12 +83,12 @@ def without_phrase(caption: str) -> str:
 def captions_without_sound(experiment: Path, system: str, clip_ids: list[str], hardware: Hardware) -> dict[str, str]:
     """Decoded as the workflow decoded it, from the same features, but as if no clip had sound."""
     from avcap.captioning.trained import Trained
-    from avcap.models.system import DESCRIPTION
+    from avcap.models.trained_model import DESCRIPTION
     from avcap.stages.stored_features import load_features
 
     folder = experiment / "models" / system
     model = Trained(folder, search={}, trust_code=True)  # the user's own experiment
-    hears = [encoder.sense == "audio" for encoder in model.encoders]
+    hears = [encoder.modality == "audio" for encoder in model.encoders]
     if all(hears) or not any(hears):
         raise UserError(f"{system} is not a system that both sees and hears.")
     inputs = json.loads((folder / DESCRIPTION).read_bytes())["inputs"]

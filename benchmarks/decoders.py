@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from harness import Measured, Row
 
+from avcap.core.prefetch import prefetch
 from avcap.encoders.catalog import make_encoder
 from avcap.media.frames import FPS
-from avcap.prefetch import prefetch
 
 THREADS, LEAST_BUSY = 16, 12
 SECONDS_PER_SECOND = 0.005  # of decoding, for each second of video

@@ -16,7 +16,7 @@ import numpy as np
 from baselines import plain_features
 from harness import AVCAP, Measured, Row, command, isolated, started, target_for, timed
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.encoders.base import AudioEncoder
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.extract import audio_features, visual_features

@@ -13,7 +13,7 @@ import numpy as np
 from features import agreement, real_weights
 from harness import Row, isolated, started, timed
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.encoders.catalog import make_encoder
 from avcap.media.frames import read_frames
 from avcap.settings.hardware import Hardware

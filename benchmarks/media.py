@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 from harness import Row, isolated, timed
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 
 REPEATS = 3
 STRIDE = 16  # the default encoder's

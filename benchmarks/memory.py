@@ -44,7 +44,7 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
 
 
 def pretrain(groups: list[list[str]], hardware: Hardware) -> None:
-    from avcap.models.system import Input
+    from avcap.models.trained_model import Input
     from avcap.settings.captioner import ModelSettings, Reading, TrainingSettings
     from avcap.training.fit import TrainingData, fit
     from avcap.training.text_clips import Texts, with_text_clips
@@ -68,14 +68,14 @@ def avcap_caption(videos: list[Path], model: Path, device: str) -> None:
 
 
 def search(groups: list[list[str]], hardware: Hardware) -> None:
-    from avcap.decoding.mbr import idf_of
-    from avcap.retrieval.recall import Memory, Space
+    from avcap.retrieval.memory import Index, Memory
+    from avcap.search.mbr import idf_of
     from avcap.settings.texts import MemorySettings
 
     random, runtime = np.random.default_rng(0), started(hardware)
-    space = Space.of("random", {}, random.standard_normal((len(groups), WIDTH), np.float32).astype(np.float16))
+    space = Index.of("random", {}, random.standard_normal((len(groups), WIDTH), np.float32).astype(np.float16))
     memory = Memory(groups, [space], idf_of(groups[:500]), MemorySettings())
     clips = {str(n): [random.standard_normal((8, WIDTH), np.float32)] for n in range(QUERIES)}
-    list(memory.recall(dict(islice(clips.items(), 2)), runtime))
+    list(memory.retrieve(dict(islice(clips.items(), 2)), runtime))
     with timed():
-        list(memory.recall(clips, runtime, hardware.threads))
+        list(memory.retrieve(clips, runtime, hardware.threads))

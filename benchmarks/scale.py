@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import AVCAP, Measured, Row, command
 
-from avcap.records.fingerprints import SETTLED_NS
+from avcap.core.fingerprints import SETTLED_NS
 
 
 def compare(data: Path, scale: int, device: str) -> Iterator[Row]:

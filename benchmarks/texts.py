@@ -9,7 +9,7 @@ from harness import Row, isolated, started, target_for, timed
 
 from avcap.encoders.catalog import make_encoder
 from avcap.formats.captions import read_captions
-from avcap.retrieval.towers import tower_folder
+from avcap.retrieval.dual_encoders import tower_folder
 from avcap.settings.hardware import Hardware, usable_cores
 
 NEEDS_HUB = True
@@ -29,7 +29,7 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
 
 
 def tuned(name: str, folder: Path, captions: list[str], hardware: Hardware) -> np.ndarray:
-    from avcap.encoders.text_towers import clip_tower, siglip_tower
+    from avcap.encoders.text_encoders import clip_tower, siglip_tower
 
     tower = (siglip_tower if name == "siglip2" else clip_tower)(folder, started(hardware))
     tower(captions[:4])

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from avcap.media.writer import write_video
-from avcap.models.system import Input, System
+from avcap.models.trained_model import Input, TrainedModel
 from avcap.models.vocabulary import Vocabulary
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -30,7 +30,9 @@ def tiny_system(layers=("projection", "blstm", "none"), words=6, seed=0, **setti
     """A small captioner with large random weights, so that every term of its equations matters."""
     torch.manual_seed(seed)
     inputs = [Input(name=f"m{k}", width=3 + k, features={}, reading=Reading(layer=x)) for k, x in enumerate(layers)]
-    system = System.untrained(inputs, Vocabulary(f"w{i}" for i in range(words)), ModelSettings(**TINY, **settings))
+    system = TrainedModel.untrained(
+        inputs, Vocabulary(f"w{i}" for i in range(words)), ModelSettings(**TINY, **settings)
+    )
     for name, tensor in system.captioner.state_dict().items():
         tensor.normal_(1 if name.endswith("scale") else 0, 0.6)
     system.captioner.eval()

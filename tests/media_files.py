@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.media.findings import Findings
 from avcap.media.frames import read_frames
 from avcap.media.pixels import Pixels

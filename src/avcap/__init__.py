@@ -7,6 +7,6 @@ from avcap.commands.mbr import mbr
 from avcap.commands.memory import memory
 from avcap.commands.run import run
 from avcap.commands.score import score, score_systems
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 __all__ = ["UserError", "caption", "features", "init", "mbr", "memory", "run", "score", "score_systems"]

@@ -6,8 +6,8 @@ import sys
 import typer
 
 from avcap.commands import caption, features, init, mbr, memory, run, score
-from avcap.errors import UserError
-from avcap.interrupts import exit_at_once_on_interrupt
+from avcap.core.errors import UserError
+from avcap.core.interrupts import exit_at_once_on_interrupt
 from avcap.kernels.host import tune_own_process
 
 app = typer.Typer(

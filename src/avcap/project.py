@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from avcap.errors import UserError, did_you_mean
+from avcap.core.errors import UserError, did_you_mean
 from avcap.settings.files import read_config
 
 _PACKAGE = Path(__file__).parent

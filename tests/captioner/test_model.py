@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.utils.rnn import pad_sequence
 
-from avcap.decoding.beam import beam_search
-from avcap.decoding.explain import modality_attention
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.dropout import Dropout
 from avcap.kernels.loss import word_loss
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import USUAL_VECTORS, Sequences, in_batches
 from avcap.models.captioner import Captions
 from avcap.models.dropout import drop_modalities
-from avcap.models.system import DESCRIPTION, System
+from avcap.models.trained_model import DESCRIPTION, TrainedModel
 from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
+from avcap.search.beam import beam_search
+from avcap.search.explain import modality_attention
 from avcap.settings.captioner import SearchSettings
 
 layers = st.lists(st.sampled_from(["projection", "blstm", "none"]), min_size=1, max_size=3)
@@ -87,14 +87,14 @@ def test_a_saved_system_loads_the_same_and_a_newer_one_is_refused(tmp_path):
     system, captions = tiny_system(), [[[4, 5]], [[6]]]
     clips = random_clips(system, 2)
     system.save(tmp_path, {})
-    loaded = System.load(tmp_path)
+    loaded = TrainedModel.load(tmp_path)
     assert loaded.inputs == system.inputs
     assert loaded.vocabulary.words == system.vocabulary.words
     assert batched_logprobs(loaded.captioner, clips, captions) == batched_logprobs(system.captioner, clips, captions)
 
     (tmp_path / DESCRIPTION).write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match="newer avcap"):
-        System.load(tmp_path)
+        TrainedModel.load(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

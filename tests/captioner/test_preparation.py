@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.models.codebook import sample_rows
 from avcap.models.preparation import Preparation
 from avcap.settings.captioner import Reading

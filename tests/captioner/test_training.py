@@ -5,11 +5,11 @@ import pytest
 import torch
 from builders import tiny_system
 
-from avcap.decoding.generate import generate
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.runtime import Runtime
-from avcap.models.system import Input
+from avcap.models.trained_model import Input
 from avcap.models.vocabulary import PAD
+from avcap.search.generate import generate
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
 from avcap.training import fit as fitting
 from avcap.training.examples import Examples

@@ -7,7 +7,7 @@ from builders import TINY
 
 from avcap.encoders.catalog import make_encoder
 from avcap.media.writer import write_video
-from avcap.models.system import Input, System
+from avcap.models.trained_model import Input, TrainedModel
 from avcap.models.vocabulary import Vocabulary
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -29,7 +29,7 @@ def make_model(tmp_path):
             Input(name=x, width=WIDTHS[x], features=make_encoder(x, {}).feature_settings("auto"), reading=Reading())
             for x in encoders
         ]
-        system = System.untrained(inputs, Vocabulary(words), ModelSettings(**TINY))
+        system = TrainedModel.untrained(inputs, Vocabulary(words), ModelSettings(**TINY))
         for key, tensor in system.captioner.state_dict().items():
             tensor.normal_(1 if key.endswith("scale") else 0, 1)
         system.save(tmp_path / name, {"precision": "float32"})

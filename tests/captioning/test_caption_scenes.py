@@ -11,7 +11,7 @@ import avcap
 from avcap.captioning.scenes import SHORTEST_SCENE, divide, find_bounds, scene_cuts
 from avcap.captioning.settings import Cutting
 from avcap.captioning.transitions import Transition
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.media.audio import read_audio
 from avcap.media.container import open_track
 from avcap.media.frames import Pixels, read_frames

@@ -11,11 +11,11 @@ from media_files import CARD, encoded, written
 
 import avcap
 from avcap.captioning.files import gather
+from avcap.core.file_names import fitted
 from avcap.datasets.load import load_dataset
-from avcap.datasets.locations import find_media, name_media
-from avcap.formats.file_names import fitted
+from avcap.formats.media_names import find_media, name_media
 from avcap.formats.store import Store
-from avcap.media.survey import survey_frames
+from avcap.media.probe import probe_frames
 from avcap.settings.dataset import DatasetSettings
 
 any_bytes = st.binary(min_size=1, max_size=20) | st.text(min_size=1, max_size=20).map(str.encode)
@@ -60,7 +60,7 @@ def test_any_name_works_in_each_verb_and_in_a_data_set(tmp_path, make_model, ste
         csv.writer(table).writerows([["id", "caption", "split"], *rows])
     dataset = load_dataset(DatasetSettings(clips=str(clips), captions=[str(folder / "captions.csv")]))
     (clip,) = (clip for clip in dataset.clips if clip.id == expected)
-    assert survey_frames(clip.video, keep_all=False).facts["frames"] == 6
+    assert probe_frames(clip.video, keep_all=False).facts["frames"] == 6
 
 
 def test_an_output_may_have_the_longest_name(tmp_path, make_model, make_video):

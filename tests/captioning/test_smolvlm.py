@@ -8,8 +8,8 @@ from transformers import AutoProcessor
 import avcap
 from avcap.captioning.catalog import DEFAULT
 from avcap.captioning.smolvlm import REQUEST
-from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.media.writer import write_video
+from avcap.pretrained.smolvlm_frames import SmolVlmFrames
 from avcap.settings.hardware import Hardware
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.captions import read_captions
 from avcap.formats.entries import parse_seconds
 

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.captions import read_captions
 from avcap.settings.files import parse_yaml
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback import FileServer
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.datasets.load import load_dataset
 from avcap.datasets.splits import seeded_split
-from avcap.errors import UserError
 from avcap.settings.dataset import DatasetSettings
 
 CLIPS = "id,path,split\n007,a.mp4,train\nNA,b.mp4,val\na/b,c.mp4,test\n"

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.datasets import duplicates
-from avcap.datasets.clip import Source
 from avcap.datasets.load import load_dataset
 from avcap.datasets.splits import seeded_split, seeded_validation
-from avcap.errors import UserError
 from avcap.settings.dataset import DatasetSettings
 
 

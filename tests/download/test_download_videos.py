@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from loopback import Cut, Stall, Status
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.download.failures import Failure, Gone, TryLater, classify
 from avcap.download.receipts import read_receipts
 from avcap.download.videos import download_sources
-from avcap.errors import UserError
 from avcap.media.frames import read_frames
 from avcap.settings.dataset import DownloadSettings
 
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ff
 REQUESTS_PER_FETCH = 2  # yt-dlp looks at a URL before it downloads it
 JOB = """
 import sys, pathlib
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.download.videos import DownloadSettings, download_sources
 folder, receipt, *urls = sys.argv[1:]
 sources = [Source(url, "url", 7.3, 9.1) for url in urls]

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from loopback import Cut, Part, Status
 
-from avcap.datasets.clip import Clip, Source
-from avcap.datasets.locations import read_location
+from avcap.core.clips import Clip, Source
+from avcap.core.errors import UserError
 from avcap.download.archives import unpack_archive
+from avcap.download.documents import read_location
 from avcap.download.files import fetch_file
 from avcap.download.receipts import read_receipts
-from avcap.errors import UserError
 from avcap.formats.captions import parse_annotations
 from avcap.settings.dataset import DatasetSettings, DownloadSettings
 from avcap.stages import download as stage

@@ -8,10 +8,10 @@ import pytest
 from yt_dlp import YoutubeDL
 from yt_dlp.utils import DownloadError, ExtractorError
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.download.attempts import retry_round
 from avcap.download.receipts import read_receipt, write_receipt
-from avcap.errors import UserError
 from avcap.plan.data import DataPlan, Download
 from avcap.settings.dataset import DatasetSettings, DownloadSettings
 from avcap.stages.download import download

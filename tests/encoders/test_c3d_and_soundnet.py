@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from weight_files import C3D_LAYERS, SOUNDNET_LAYERS, c3d_weights, save_c3d, save_soundnet, soundnet_weights
 
+from avcap.core.errors import UserError
 from avcap.encoders.catalog import make_encoder
-from avcap.errors import UserError
 from avcap.kernels.runtime import Runtime
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from projects import call
 from scipy.io import wavfile
 
 import avcap
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.records.adoption import old_identity
 
 

@@ -12,12 +12,12 @@ import transformers as hub
 from PIL import Image
 
 import avcap
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.datasets.demo import demo_scenes
 from avcap.datasets.demo_render import render_scene
 from avcap.encoders.catalog import encoder_from_features, make_encoder
 from avcap.encoders.windows import read_windows
-from avcap.errors import UserError
 from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
 from avcap.media.frames import Pixels
@@ -132,7 +132,7 @@ def stored(clip, model, folder, **settings):
 
 @torch.inference_mode()
 def expected(clip, encoder, processor, vectors):
-    if encoder.sense == "audio":
+    if encoder.modality == "audio":
         wave = read_audio(Source(str(clip)), processor.sampling_rate)[:] / np.float32(32_768)
         return vectors(processor(wave, sampling_rate=processor.sampling_rate, return_tensors="pt").to(torch.float32))
     pixels = Pixels()
@@ -189,7 +189,7 @@ assert not {"torch", "transformers"} & set(sys.modules)
 """
     printed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True).stdout
     sound, video = map(encoder_from_features, settings := json.loads(printed))
-    assert (sound.sense, sound.rate_hz, video.sense, video.frames_per_window) == ("audio", 48_000, "video", 4)
+    assert (sound.modality, sound.rate_hz, video.modality, video.frames_per_window) == ("audio", 48_000, "video", 4)
     assert [sound.feature_settings("auto"), video.feature_settings("auto")] == settings
 
 

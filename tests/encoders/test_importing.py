@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avcap.core.errors import UserError
 from avcap.encoders.catalog import encoder_from_features, make_encoder
 from avcap.encoders.importing import imported_features, report_missing
-from avcap.errors import UserError
 from avcap.formats.store import Entry, create_store, put
 
 VECTORS = np.arange(12.0).reshape(3, 4)

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 import avcap
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.datasets.demo import demo_scenes
 from avcap.datasets.demo_render import render_scene
 from avcap.encoders.catalog import make_encoder

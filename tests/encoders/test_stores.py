@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats import resumable
 from avcap.formats.store import Entry, Store, create_store
 from avcap.stages.shard_files import update_shard

@@ -7,7 +7,7 @@ import transformers as hub
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.sound import averaged
 from avcap.kernels.runtime import Runtime

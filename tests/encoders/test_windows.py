@@ -1,7 +1,7 @@
 import pytest
 from builders import counting_video, frame_number
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.windows import read_windows
 from avcap.media.frames import Pixels

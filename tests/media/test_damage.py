@@ -14,7 +14,7 @@ from PIL import Image
 
 from avcap.captioning.scenes import find_bounds
 from avcap.captioning.settings import Cutting
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.extract import audio_features, visual_features
 from avcap.media.audio import read_audio
@@ -56,7 +56,7 @@ def originals():
 
 @pytest.fixture(scope="module")
 def extract(tmp_path_factory, originals):
-    """The entries of both senses for some bytes that lie between two good files."""
+    """The entries of both modalities for some bytes that lie between two good files."""
     folder, hardware = tmp_path_factory.mktemp("damage"), Hardware(device="cpu", threads=1)
     good = Source(str(written(folder / "good", originals[5])))
     visual, audio = make_encoder("toy_encoders:Colour", {"max_vectors": 4}), make_encoder("mfcc", {})
@@ -91,11 +91,11 @@ def test_a_harmed_file_ends_well(originals, extract, first, harms, span):
     began = time.process_time()
     tracemalloc.start()
     try:
-        source, *senses = extract(content, **span)
+        source, *modalities = extract(content, **span)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    for entries in senses:
+    for entries in modalities:
         assert entries["a"].facts["status"] == entries["z"].facts["status"] == "ok"
         np.testing.assert_allclose(entries["a"].values, entries["z"].values, atol=1e-5)
         assert np.isfinite(entries["bad"].values).all()

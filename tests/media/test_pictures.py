@@ -9,10 +9,10 @@ import pytest
 from media_files import CARD, COLOURS, encoded, ffmpeg, patches, shown, written
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.audio import read_audio
 from avcap.media.pixels import Pixels
-from avcap.media.survey import survey_frames
+from avcap.media.probe import probe_frames
 
 TO_HDR = "zscale=pin=bt709:tin=bt709:min=gbr:rin=full:p=bt2020:t={}:m={}:r=limited:npl=203,format=yuv444p10le"
 
@@ -170,6 +170,6 @@ def test_ordinary_files_carry_no_correction(tmp_path):
     Image.fromarray(CARD).save(tmp_path / "a.gif", duration=100)
     written(tmp_path / "a.mp4", encoded("mp4", "libx264", [CARD] * 2, sample_aspect_ratio=Fraction(399, 400)))
     for path in tmp_path.iterdir():
-        assert survey_frames(Source(str(path)), keep_all=False).facts.keys() == {"status", "frames", "at"}
+        assert probe_frames(Source(str(path)), keep_all=False).facts.keys() == {"status", "frames", "at"}
         with av.open(str(path)) as container:
             assert (shown(path)[0][0] == next(container.decode(video=0)).to_ndarray(format="rgb24")).all()

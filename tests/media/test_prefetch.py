@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.prefetch import prefetch
+from avcap.core.prefetch import prefetch
 
 
 @given(st.lists(st.lists(st.integers(), max_size=9), max_size=9), st.integers(1, 4), st.integers(0, 10**5))

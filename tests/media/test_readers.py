@@ -6,11 +6,11 @@ import pytest
 from builders import counting_video, frame_number, tone
 from PIL import Image
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.audio import read_audio
 from avcap.media.findings import Findings
 from avcap.media.frames import Pixels, read_frames
-from avcap.media.survey import survey_frames
+from avcap.media.probe import probe_frames
 from avcap.media.writer import write_video
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="the ffmpeg program is the reference")
@@ -102,7 +102,7 @@ def test_a_file_that_was_cut_off_is_lost_although_its_start_plays(tmp_path, suff
 def test_a_file_that_lacks_only_its_end_is_read_and_counts_as_damaged(tmp_path):
     path = counting_video(tmp_path / "a.mkv", 240)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
-    facts = survey_frames(Source(str(path)), keep_all=False).facts
+    facts = probe_frames(Source(str(path)), keep_all=False).facts
     assert 140 < facts["frames"] < 200
     assert facts["damaged"] == 1
 
@@ -123,10 +123,10 @@ def test_other_causes_are_named(tmp_path):
         read_audio(Source(str(path)))
 
 
-def test_the_survey_counts_frames_and_keeps_thumbnails_or_all(tmp_path):
+def test_the_probe_counts_frames_and_keeps_thumbnails_or_all(tmp_path):
     source = Source(str(counting_video(tmp_path / "a.mp4", 500)))
-    entry = survey_frames(source, keep_all=False)
-    assert entry.facts["frames"] == len(survey_frames(source, keep_all=True).values) == 500
+    entry = probe_frames(source, keep_all=False)
+    assert entry.facts["frames"] == len(probe_frames(source, keep_all=True).values) == 500
     assert len(entry.values) == 4
     assert entry.facts["at"][0] < 125 < 375 < entry.facts["at"][-1]
 

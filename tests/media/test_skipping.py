@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.frames import read_frames
 
 

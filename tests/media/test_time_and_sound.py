@@ -5,10 +5,10 @@ import pytest
 from builders import frame_number, tone
 from media_files import RATE, encoded, ffmpeg, shown, spoil, written
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.formats.store import create_store, put
 from avcap.media.audio import read_audio
-from avcap.media.survey import survey_audio, survey_frames
+from avcap.media.probe import probe_audio, probe_frames
 from avcap.stages.coverage import read_statuses
 
 
@@ -78,7 +78,7 @@ def test_a_bad_packet_is_skipped_in_time_and_counted(tmp_path, film):
     numbers = [frame_number(picture) for picture in shown(film)[0]]
     assert numbers[12:] == list(range(12, 48))
     np.testing.assert_allclose(heard(film)[RATE:], whole[RATE:], atol=300)
-    entries = {"frames": survey_frames(source, False), "audio": survey_audio(source, RATE, "mix")}
+    entries = {"frames": probe_frames(source, False), "audio": probe_audio(source, RATE, "mix")}
     for name, entry in entries.items():
         assert "damage" in entry.facts["corrected"]
         with create_store(tmp_path / name, {}) as store:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from avcap.commands.score import command, score, score_systems
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics import bootstrap
 from avcap.metrics.evaluate import Evaluator, compare
-from avcap.settings.scoring import ScoreSettings
+from avcap.metrics.settings import ScoreSettings
 
 
 @pytest.fixture

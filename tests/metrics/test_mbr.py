@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from avcap.commands.mbr import mbr
 from avcap.commands.score import score_systems
-from avcap.decoding.integrate import integrate
-from avcap.decoding.mbr import choose, make_utility
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis, read_output, write_nbest
+from avcap.search.integrate import integrate
+from avcap.search.mbr import choose, make_utility
 from avcap.settings.scoring import TARGETS, MbrSettings
 
 BLEU = make_utility("bleu", MbrSettings())

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from avcap.cli import app
 from avcap.commands.mbr import mbr
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.outputs import read_output, write_captions
 
 OUT = Path("out.jsonl")

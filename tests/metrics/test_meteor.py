@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics.keys import line_keys
 from avcap.metrics.meteor import meteor_matrix, paraphrases
 from avcap.metrics.meteor.normalise import normalise

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis, NbestFile, read_output, write_captions, write_nbest
 
 hypotheses = st.lists(st.builds(Hypothesis, st.text(), st.floats(max_value=0)), min_size=1, max_size=3)

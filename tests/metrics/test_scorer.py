@@ -10,7 +10,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from sacrebleu import BLEU
 
 from avcap.commands.score import score_systems
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics.bleu import bleu_matrix
 from avcap.metrics.cider import Idf, cider_matrix
 from avcap.metrics.references import References

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics import tokenizer
 from avcap.metrics.official import java_tokenize
 from avcap.metrics.tokenizer import tokenize

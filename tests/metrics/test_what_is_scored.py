@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from avcap.commands.mbr import mbr
 from avcap.commands.score import score
+from avcap.core.errors import UserError
 from avcap.datasets.load import load_dataset
-from avcap.errors import UserError
 from avcap.formats.captions import parse_annotations, read_captions
 from avcap.formats.documents import Document
 from avcap.formats.outputs import read_output
+from avcap.metrics.settings import ScoreSettings
 from avcap.settings.dataset import DatasetSettings
-from avcap.settings.scoring import ScoreSettings
 from avcap.stages.outside import import_system
 from avcap.stages.score import score_all
 

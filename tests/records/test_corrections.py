@@ -3,23 +3,23 @@
 import pytest
 from builders import counting_video
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.fingerprints import identity
 from avcap.encoders.catalog import make_encoder
 from avcap.formats.store import Entry
 from avcap.records.adoption import old_identity
-from avcap.records.clips import Surveyed, is_read_as_before, seen_by
-from avcap.records.fingerprints import identity
+from avcap.records.clips import ProbedClips, is_read_as_before, seen_by
 
 
 @pytest.mark.parametrize(
     ("corrected", "kept"),
     [({}, {"vgg16", "xclip"}), ({"corrected": "aspect"}, {"vgg16"}), ({"corrected": "hdr"}, set())],
 )
-def test_a_new_survey_keeps_the_features_that_it_would_not_change(tmp_path, corrected, kept):
+def test_a_new_probe_keeps_the_features_that_it_would_not_change(tmp_path, corrected, kept):
     source = Source(str(counting_video(tmp_path / "a.mp4", 3)))
-    surveyed = Surveyed({"a": source}, {"a": identity(source)})
-    assert surveyed.reuse("a", {"status": "ok", "source": old_identity(source)}) is None
-    ((_, entry),) = surveyed.labelled([("a", Entry(None, {"status": "ok", **corrected}))])
+    probed = ProbedClips({"a": source}, {"a": identity(source)})
+    assert probed.reuse("a", {"status": "ok", "source": old_identity(source)}) is None
+    ((_, entry),) = probed.labelled([("a", Entry(None, {"status": "ok", **corrected}))])
     facts = {"source": identity(source)} | entry.facts
     assert {x for x in ("vgg16", "xclip") if seen_by(make_encoder(x, {}), facts) == old_identity(source)} == kept
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from projects import write_rows
 
 import avcap
-from avcap.datasets.clip import Source
+from avcap.core import fingerprints
+from avcap.core.clips import Source
+from avcap.core.fingerprints import Fingerprints, identity
 from avcap.encoders.catalog import encoder_from_features, make_encoder, with_revision
 from avcap.encoders.hub import PINNED, hub_folder
 from avcap.formats.store import Store
 from avcap.plan.experiment import Plan
-from avcap.records import fingerprints
-from avcap.records.fingerprints import Fingerprints, identity
 
 
 @given(st.integers(1, 300_000), st.floats(0, 1, exclude_max=True), st.sampled_from([".wav", ".TIF", ".mp4"]))

@@ -8,10 +8,10 @@ import pytest
 from builders import counting_video, tone
 from lxml import html
 
-from avcap.datasets.clip import Clip, Dataset, Source
+from avcap.core.clips import Clip, Dataset, Source
 from avcap.formats.outputs import write_captions
 from avcap.formats.store import create_store, put
-from avcap.media.survey import survey_audio, survey_frames, surveying
+from avcap.media.probe import probe_audio, probe_frames, probing
 from avcap.plan.experiment import Plan
 from avcap.report.outline import outline
 from avcap.report.page import RunFiles, write_page
@@ -58,12 +58,12 @@ def write_stores(folder, files):
     for clip_id, file in files.items():
         clips_of[str(file)].append(clip_id)
     stages = {
-        folder / "frames.h5": ({"fps": 24}, lambda source: survey_frames(source, keep_all=False)),
-        folder / "audio.h5": ({"rate_hz": 16_000}, lambda source: survey_audio(source, 16_000, "mix")),
+        folder / "frames.h5": ({"fps": 24}, lambda source: probe_frames(source, keep_all=False)),
+        folder / "audio.h5": ({"rate_hz": 16_000}, lambda source: probe_audio(source, 16_000, "mix")),
     }
-    for path, (settings, survey) in stages.items():
+    for path, (settings, probe) in stages.items():
         with create_store(path, settings) as store:
-            for file, entry in surveying(survey, Source, 1)(list(clips_of)):
+            for file, entry in probing(probe, Source, 1)(list(clips_of)):
                 for clip_id in clips_of[file]:
                     put(store, clip_id, entry)
     return list(stages)

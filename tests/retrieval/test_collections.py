@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.retrieval import collection
 from avcap.retrieval.collection import gather, read_collection
 

@@ -11,10 +11,10 @@ from tiny_towers import SENTENCES, WORDS, save_siglip, save_xclip
 from tokenizers import Tokenizer
 from torch.nn.functional import normalize
 
+from avcap.core.errors import UserError
 from avcap.encoders.catalog import make_encoder
-from avcap.encoders.text_towers import clip_tower, siglip_tower
-from avcap.errors import UserError
-from avcap.models.system import Input
+from avcap.encoders.text_encoders import clip_tower, siglip_tower
+from avcap.models.trained_model import Input
 from avcap.retrieval.embedding import embed_groups, estimate
 from avcap.settings.captioner import Reading, TrainingSettings
 from avcap.settings.hardware import Hardware

@@ -7,9 +7,9 @@ import yaml
 from projects import BIN, call, write_rows
 
 import avcap
+from avcap.core.settings import validated
 from avcap.plan.experiment import Plan
 from avcap.project import CONFIG, ROOT
-from avcap.settings.base import validated
 from avcap.settings.experiment import ExperimentSettings
 from avcap.settings.files import read_config
 from avcap.settings.overrides import parse_assignments

@@ -22,11 +22,11 @@ from setting_changes import (
 )
 
 import avcap
+from avcap.core.settings import Settings
 from avcap.encoders.catalog import BUILT_IN, make_encoder
 from avcap.plan.data import shard_names
 from avcap.plan.provenance import RECORDS
 from avcap.project import ROOT
-from avcap.settings.base import Settings
 from avcap.settings.experiment import ExperimentSettings
 
 pytestmark = pytest.mark.slow

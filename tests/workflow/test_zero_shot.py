@@ -136,7 +136,7 @@ def test_a_kill_loses_no_finished_batch(project, tmp_path):
     shutil.rmtree(project / RESULTS / "nbest/tiny")
     (tmp_path / "sitecustomize.py").write_text(
         "import sys, time\nif '.zero_shot.py' in ' '.join(sys.orig_argv):\n"
-        "    from avcap.captioning.journal import Journal\n    update = Journal.update\n"
+        "    from avcap.formats.journal import Journal\n    update = Journal.update\n"
         "    Journal.update = lambda *given: (update(*given), open('stalled', 'w'), time.sleep(600))\n"
     )
     with running(project, SYSTEMS, "device=cpu", until=(project / "stalled").exists, modules=[tmp_path]) as process:

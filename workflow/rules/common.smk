@@ -12,7 +12,7 @@ SELECTION = f"{DATA}/{settings.experiment}/selection.json"
 TABLE = f"{EXPERIMENT}/table.md"
 TEXTS = f"results/{plan.data.name}/texts/{plan.texts.name}"
 TEXT_LOGS = f"results/{plan.data.name}/logs/texts/{plan.texts.name}"
-SURVEYS = {"video": "frames/thumbnails", "audio": "audio/16000-mix"}
+PROBES = {"video": "frames/thumbnails", "audio": "audio/16000-mix"}
 SPLITS = ("val", "test")
 WEIGHTS = [
     *(f"results/{plan.data.name}/logs/weights/{name}.checked" for name in plan.networks),
@@ -50,23 +50,23 @@ def shards(data, folder):
     return [f"results/{data.name}/{folder}/{shard}.h5" for shard in data.shards]
 
 
-def surveys(wildcards):
+def probes(wildcards):
     data = plan.datasets[wildcards.dataset]
-    return {"frames": shards(data, SURVEYS["video"]), "audio": shards(data, SURVEYS["audio"])}
+    return {"frames": shards(data, PROBES["video"]), "audio": shards(data, PROBES["audio"])}
 
 
-def media_of(wildcards, sense):
+def media_of(wildcards, modality):
     """What a shard's pictures or sound wait for."""
     data = plan.datasets[wildcards.dataset]
     return {
         "rendered": [str(data.demo_folder)] if data.demo_folder else [],
-        "receipts": receipts(data, sense),
+        "receipts": receipts(data, modality),
     }
 
 
-def receipts(data, sense):
-    shards = ["archive"] if "archive" in data.kinds[sense] else []
-    shards += sorted(data.downloads) if "url" in data.kinds[sense] else []
+def receipts(data, modality):
+    shards = ["archive"] if "archive" in data.kinds[modality] else []
+    shards += sorted(data.downloads) if "url" in data.kinds[modality] else []
     return [f"results/{data.name}/receipts/{shard}.json" for shard in shards]
 
 
@@ -75,22 +75,22 @@ def receipts_to_compare(data):
     return [] if data.settings.has_published_split else [*receipts(data, "video"), *receipts(data, "audio")]
 
 
-def sources_of(wildcards, sense):
+def sources_of(wildcards, modality):
     clips = plan.datasets[wildcards.dataset].shards[wildcards.shard]
-    return Untracked({clip.id: getattr(clip, sense) for clip in clips})
+    return Untracked({clip.id: getattr(clip, modality) for clip in clips})
 
 
-def shard_key(wildcards, sense, **more):
-    return as_key(sources=plan.datasets[wildcards.dataset].shard_digests[sense][wildcards.shard], **more)
+def shard_key(wildcards, modality, **more):
+    return as_key(sources=plan.datasets[wildcards.dataset].shard_digests[modality][wildcards.shard], **more)
 
 
-def sense_of(wildcards):
-    return plan.encoders[wildcards.features].sense
+def modality_of(wildcards):
+    return plan.encoders[wildcards.features].modality
 
 
-def surveyed_media(wildcards):
+def probed_media(wildcards):
     encoder = plan.encoders[wildcards.features]
-    folder = f"audio/{encoder.rate_hz}-{encoder.channel}" if encoder.sense == "audio" else SURVEYS["video"]
+    folder = f"audio/{encoder.rate_hz}-{encoder.channel}" if encoder.modality == "audio" else PROBES["video"]
     return f"results/{wildcards.dataset}/{folder}/{wildcards.shard}.h5"
 
 

@@ -1,8 +1,8 @@
 rule features_shard:
     input:
-        unpack(lambda w: media_of(w, sense_of(w))),
-        media=surveyed_media,
-        reported=lambda w: f"results/{w.dataset}/{SURVEYS[sense_of(w)]}/{w.shard}.h5",
+        unpack(lambda w: media_of(w, modality_of(w))),
+        media=probed_media,
+        reported=lambda w: f"results/{w.dataset}/{PROBES[modality_of(w)]}/{w.shard}.h5",
     output:
         f"{DATA}/features/{{features}}/{{shard}}.h5",
     log:
@@ -16,6 +16,6 @@ rule features_shard:
         gpu=lambda w: plan.gpus if plan.encoders[w.features].is_network else 0,
     params:
         key=lambda w: plan.encoder_key(w.features),
-        sources=lambda w: sources_of(w, sense_of(w)),
+        sources=lambda w: sources_of(w, modality_of(w)),
     script:
         "../scripts/features.py"

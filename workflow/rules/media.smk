@@ -37,7 +37,7 @@ rule audio_shard:
 rule status:
     """Stops the run if too many clips are lost."""
     input:
-        unpack(surveys),
+        unpack(probes),
     output:
         f"{DATA}/status.csv",
     log:
@@ -55,7 +55,7 @@ rule status:
 
 rule selection:
     input:
-        unpack(surveys),
+        unpack(probes),
     output:
         selection=SELECTION,
         table=f"{DATA}/{settings.experiment}/clips.csv",

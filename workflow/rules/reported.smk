@@ -37,10 +37,10 @@ def stage_logs():
     for name, system in plan.systems.items():
         data = [plan.training_data(name, "pretrained")] if ("pretrained", name) in trainings().values() else []
         data.append(plan.data)
-        for modality, encoder in system.encoders.items():
+        for label, encoder in system.encoders.items():
             for log in of_shards(rules.features_shard, data, features=plan.feature_name(encoder)):
-                features.setdefault(log, modality)
-            if encoder.sense == "audio":
+                features.setdefault(log, label)
+            if encoder.modality == "audio":
                 audio.update(of_shards(rules.audio_shard, data, rate=encoder.rate_hz, channel=encoder.channel))
     downloads = []
     for data in plan.datasets.values():

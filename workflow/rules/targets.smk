@@ -5,7 +5,7 @@ rule fetch:
     """All media and weights, so that the rest needs no network."""
     input:
         WEIGHTS,
-        [receipts(data, sense) for data in plan.datasets.values() for sense in ("video", "audio")],
+        [receipts(data, modality) for data in plan.datasets.values() for modality in ("video", "audio")],
 
 
 rule frames:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
-from avcap.decoding.integrate import integrate
+from avcap.search.integrate import integrate
 from avcap.settings.scoring import MbrSettings
 from avcap.stages.coverage import read_selection
 from avcap.stages.job import job, paths

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
-from avcap.settings.scoring import ScoreSettings
+from avcap.metrics.settings import ScoreSettings
 from avcap.stages.job import job
 from avcap.stages.score import score_all
 

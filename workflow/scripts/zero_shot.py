@@ -2,7 +2,7 @@ from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
 from avcap.captioning.smolvlm import SmolVlm
-from avcap.plan.keys import digest
+from avcap.core.keys import digest
 from avcap.stages.job import hardware, job, paths, shard_sources
 from avcap.stages.zero_shot import write_zero_shot
 

@@ -7,10 +7,10 @@ from typing import Any
 from avcap.captioning.model import Model
 from avcap.captioning.remembered import Remembered
 from avcap.captioning.smolvlm import SmolVlm
-from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS
 from avcap.captioning.trained import Trained
-from avcap.errors import UserError, some
-from avcap.models.system import DESCRIPTION
+from avcap.core.errors import UserError, some
+from avcap.models.trained_model import DESCRIPTION
+from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS
 from avcap.retrieval.folder import DESCRIPTION as MEMORY
 
 DEFAULT = DEFAULT_WEIGHTS

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from avcap.captioning.model import Model
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.keys import as_key
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.extract import audio_features, visual_features
 from avcap.formats.outputs import Hypothesis
 from avcap.formats.store import Entry
 from avcap.media.audio import read_audio
-from avcap.plan.keys import as_key
 from avcap.settings.hardware import Hardware
 
 Choose = Callable[[Sequence[list[Hypothesis]]], str]  # from each model's list, which may be empty

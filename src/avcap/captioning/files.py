@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avcap.captioning.status import tell
-from avcap.datasets.locations import find_media, name_files
-from avcap.errors import UserError, some
-from avcap.formats.file_names import fitted
+from avcap.core.errors import UserError, some
+from avcap.core.file_names import fitted
+from avcap.formats.media_names import find_media, name_files
 
 
 class MediaFile(NamedTuple):

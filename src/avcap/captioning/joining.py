@@ -2,7 +2,7 @@
 
 from avcap.captioning.ensemble import Choose
 from avcap.captioning.settings import Joining
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.settings.scoring import MbrSettings
 
 
@@ -16,8 +16,8 @@ def make_chooser(settings: Joining, models: int) -> Choose:
         return lambda lists: lists[0][0].caption
 
     # The metrics' compiled kernels take a second to import.
-    from avcap.decoding.mbr import choose, make_utility
     from avcap.formats.captions import read_captions
+    from avcap.search.mbr import choose, make_utility
 
     idf_captions = read_captions(settings.idf).values() if settings.idf else ()
     utility = make_utility(settings.utility or "bleu", MbrSettings.model_validate({}), idf_captions)

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from avcap.captioning.files import Caption, MediaFile
-from avcap.captioning.journal import Journal, file_digest
-from avcap.datasets.locations import SUFFIX_RANKS
-from avcap.errors import UserError, some
-from avcap.formats.atomic import atomic_path
-from avcap.formats.file_names import hidden_beside
+from avcap.core.atomic import atomic_path
+from avcap.core.errors import UserError, some
+from avcap.core.file_names import hidden_beside
+from avcap.core.fingerprints import Fingerprints, file_digest
+from avcap.formats.journal import Journal
+from avcap.formats.media_names import SUFFIX_RANKS
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, refusal
 from avcap.formats.spreadsheet import csv_text
 from avcap.formats.subtitles import Cue, srt, webvtt
-from avcap.records.fingerprints import Fingerprints
 
 SUBTITLES = {"vtt": webvtt, "srt": srt}
 FORMATS = ("jsonl", "csv", *SUBTITLES)

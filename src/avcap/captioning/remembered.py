@@ -4,9 +4,10 @@ from pathlib import Path
 
 import torch
 
-from avcap.captioning.journal import file_digest
 from avcap.captioning.model import Describe, Model
-from avcap.captioning.stored import fitting, reading, stored_encoder
+from avcap.captioning.stored import fitting, stored_encoder
+from avcap.core.fingerprints import file_digest
+from avcap.formats.model_folder import reading
 from avcap.kernels.runtime import Runtime
 from avcap.retrieval.folder import DESCRIPTION, VECTORS, load_memory
 
@@ -22,6 +23,6 @@ class Remembered(Model):
 
     def load(self, runtime: Runtime) -> Describe:
         widths = [(space.name, len(space.usual)) for space in self._memory.spaces]
-        return lambda clips: self._memory.recall(
+        return lambda clips: self._memory.retrieve(
             {i: fitting(self._folder, own, widths) for i, own in clips.items()}, runtime, torch.get_num_threads()
         )

@@ -11,15 +11,15 @@ from avcap.captioning.files import Caption, Captioned, MediaFile
 from avcap.captioning.outputs import Output
 from avcap.captioning.scenes import Bounds, find_bounds
 from avcap.captioning.settings import Cutting
-from avcap.captioning.status import Status, showing, tell
-from avcap.datasets.clip import Source, Unavailable
+from avcap.captioning.status import StatusLine, showing, tell
+from avcap.core.clips import Source, Unavailable
+from avcap.core.fingerprints import identity
+from avcap.core.keys import digest
 from avcap.media.frames import FPS
-from avcap.plan.keys import digest
 from avcap.records.adoption import old_identity
 from avcap.records.clips import is_read_as_before
-from avcap.records.fingerprints import identity
 
-Span = tuple[int, int] | None  # in frames; None for a whole file of unknown length
+FrameSpan = tuple[int, int] | None  # in frames; None for a whole file of unknown length
 
 
 @dataclass
@@ -28,19 +28,19 @@ class Job:
 
     file: MediaFile
     key: str  # changes with the file and with the settings
-    spans: list[Span] = field(default_factory=list)  # empty until it is cut
-    outcomes: dict[Span, Outcome] = field(default_factory=dict)
+    spans: list[FrameSpan] = field(default_factory=list)  # empty until it is cut
+    outcomes: dict[FrameSpan, Outcome] = field(default_factory=dict)
 
     @property
     def is_done(self) -> bool:
         return 0 < len(self.spans) == len(self.outcomes)
 
-    def source(self, span: Span = None) -> Source:
+    def source(self, span: FrameSpan = None) -> Source:
         if span is None or len(self.spans) == 1:  # read just as the workflow reads a clip
             return Source(str(self.file.path))
         return Source(str(self.file.path), start=span[0] / FPS, end=span[1] / FPS)
 
-    def entry(self, span: Span) -> str:
+    def entry(self, span: FrameSpan) -> str:
         return f"{self.key} {span[0] if span else 'whole'}"
 
 
@@ -86,7 +86,7 @@ class Run:
                 job.outcomes[span] = Outcome(caption, Unavailable("absent", absence) if absence else None)
         return job
 
-    def _parts(self, jobs: Iterable[Job], status: Status) -> Iterator[tuple[Job, Span]]:
+    def _parts(self, jobs: Iterable[Job], status: StatusLine) -> Iterator[tuple[Job, FrameSpan]]:
         """Each file is cut only when its turn comes."""
         for job in jobs:
             try:
@@ -98,7 +98,7 @@ class Run:
             status.advance(len(job.outcomes) / len(job.spans))
             yield from [(job, span) for span in job.spans if span not in job.outcomes]
 
-    def _cut(self, job: Job, status: Status) -> list[Span]:
+    def _cut(self, job: Job, status: StatusLine) -> list[FrameSpan]:
         def reached(seconds: float) -> None:
             status.show(f"cutting {job.file.id} at {_clock(seconds)}")
 
@@ -106,7 +106,7 @@ class Run:
         self._journal.update({job.key: bounds})
         return _spans(bounds)
 
-    def _caption_batch(self, batch: list[tuple[Job, Span]], status: Status) -> None:
+    def _caption_batch(self, batch: list[tuple[Job, FrameSpan]], status: StatusLine) -> None:
         job, span = batch[0]
         status.show(f"captioning {job.file.id}" + (f" at {_clock(span[0] / FPS)}" if span else ""))
         parts = {str(place): part for place, part in enumerate(batch)}
@@ -147,7 +147,7 @@ class Run:
         tell(f"{file.path}: {reason}")
 
 
-def _spans(bounds: Bounds) -> list[Span]:
+def _spans(bounds: Bounds) -> list[FrameSpan]:
     return [*pairwise(bounds)] or [None]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from avcap.captioning.settings import Cutting
 from avcap.captioning.transitions import THUMBNAIL_SIDE, Transition, find_transitions
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.audio import DEFAULT_RATE_HZ, read_audio
 from avcap.media.container import file_of, open_track
 from avcap.media.findings import losing_only_this_clip

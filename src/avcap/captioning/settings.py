@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from avcap.settings.base import Settings
+from avcap.core.settings import Settings
 from avcap.settings.scoring import Utility
 
 

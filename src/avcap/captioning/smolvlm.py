@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from avcap.captioning.model import Describe, Model
-from avcap.captioning.smolvlm_frames import SmolVlmFrames
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures
+from avcap.pretrained.smolvlm_frames import SmolVlmFrames
 
 # The workflow sees a change to these two only if the version of SmolVlmFrames is raised.
 REQUEST = "Describe this video in one short sentence."

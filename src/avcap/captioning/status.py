@@ -13,7 +13,7 @@ SECONDS_BETWEEN_LINES = 30
 SECONDS_OF_HISTORY = 600  # for the time left; a batch may take a minute
 
 
-class Status:
+class StatusLine:
     def __init__(self, progress: Progress, files: int, done: int) -> None:
         self._progress, self._files, self._done = progress, files, float(done)
         self._task = progress.add_task("", total=files, completed=done)
@@ -31,7 +31,7 @@ class Status:
 
 
 @contextmanager
-def showing(files: int, done: int) -> Iterator[Status]:
+def showing(files: int, done: int) -> Iterator[StatusLine]:
     console = Console(stderr=True, soft_wrap=True)
     with Progress(
         BarColumn(20),
@@ -46,7 +46,7 @@ def showing(files: int, done: int) -> Iterator[Status]:
         refresh_per_second=2,
         speed_estimate_period=SECONDS_OF_HISTORY,
     ) as progress:
-        yield Status(progress, files, done)
+        yield StatusLine(progress, files, done)
 
 
 def tell(message: str) -> None:

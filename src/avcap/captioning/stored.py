@@ -1,30 +1,13 @@
 """Opening a model's folder. It may come from anyone, so nothing in it is taken on trust."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
+from avcap.core.errors import UserError
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.catalog import encoder_from_features
-from avcap.errors import UserError
-from avcap.kernels.memory import is_out_of_memory
 from avcap.models.batch import ClipFeatures
-
-MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError)
-
-
-@contextmanager
-def reading(folder: Path, description: str) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED as error:
-        if is_out_of_memory(error):
-            raise
-        cause = f"{description} lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
-        raise UserError(f"The model in {folder} is damaged or incomplete: {cause[:200]}") from error
 
 
 def stored_encoder(folder: Path, features: Mapping[str, Any], trust_code: bool) -> VisualEncoder | AudioEncoder:

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from avcap.captioning.journal import file_digest
 from avcap.captioning.model import Describe, Model
-from avcap.captioning.stored import fitting, reading, stored_encoder
-from avcap.decoding.generate import generate
+from avcap.captioning.stored import fitting, stored_encoder
+from avcap.core.fingerprints import file_digest
+from avcap.core.settings import validated
+from avcap.formats.model_folder import reading
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures
-from avcap.models.system import DESCRIPTION, SEARCH, WEIGHTS, System
-from avcap.settings.base import validated
+from avcap.models.trained_model import DESCRIPTION, SEARCH, WEIGHTS, TrainedModel
+from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
 
 
@@ -21,7 +22,7 @@ class Trained(Model):
     def __init__(self, folder: Path, search: Mapping[str, Any], trust_code: bool) -> None:
         self._folder = folder
         with reading(folder, DESCRIPTION):
-            self._system = _checked(System.load(folder))
+            self._system = _checked(TrainedModel.load(folder))
             training = json.loads((folder / DESCRIPTION).read_bytes()).get("training", {})
             self.precision = "float32" if training.get("precision") == "float32" else "auto"
             recorded = json.loads((folder / SEARCH).read_bytes()) if (folder / SEARCH).exists() else {}
@@ -40,7 +41,7 @@ class Trained(Model):
         return describe
 
 
-def _checked(system: System) -> System:
+def _checked(system: TrainedModel) -> TrainedModel:
     if not all(isinstance(word, str) for word in system.vocabulary.words):
         raise ValueError("its vocabulary is not a list of words")
     if not all(tensor.isfinite().all() for tensor in system.captioner.state_dict().values()):

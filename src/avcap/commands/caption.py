@@ -41,7 +41,7 @@ def caption(
     from avcap.captioning.files import gather
     from avcap.captioning.outputs import open_output
     from avcap.captioning.settings import Cutting, Joining
-    from avcap.settings.base import validated
+    from avcap.core.settings import validated
     from avcap.settings.hardware import given_hardware
 
     cutting = validated(Cutting, _given(cut=cut, window=window))
@@ -54,9 +54,9 @@ def caption(
     from avcap.captioning.catalog import DEFAULT, open_model
     from avcap.captioning.ensemble import Ensemble
     from avcap.captioning.joining import make_chooser
-    from avcap.captioning.journal import file_digest
     from avcap.captioning.run import Run
-    from avcap.plan.keys import digest
+    from avcap.core.fingerprints import file_digest
+    from avcap.core.keys import digest
 
     names = _listed(models or DEFAULT)
     choose = make_chooser(joining, len(names))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.host import as_guest
 
 ENCODERS = "vgg16, c3d, xclip, siglip2, mfcc, soundnet, boaw, whisper, a hub name, a model's folder or module:Class."
@@ -32,11 +32,11 @@ def features(
     import shutil
     from functools import partial
 
-    from avcap.datasets.clip import Source
+    from avcap.commands.features_output import FeaturesOutput
+    from avcap.core.clips import Source
     from avcap.encoders.base import AudioEncoder
     from avcap.encoders.catalog import make_encoder
     from avcap.encoders.extract import audio_features, visual_features
-    from avcap.formats.features_output import FeaturesOutput
     from avcap.formats.resumable import Compute, parts_folder, update_store
     from avcap.formats.store import Store
     from avcap.media.audio import read_audio
@@ -70,7 +70,7 @@ def features(
 
 
 def _by_id(files: list[Path]) -> dict[str, Path]:
-    from avcap.datasets.locations import name_files
+    from avcap.formats.media_names import name_files
 
     if not files:
         raise UserError("Name at least one file.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 # It includes the installed rules, since a copy would fall out of step with the library at the next upgrade.
 SNAKEFILE = """\

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from avcap.commands.score import References
-from avcap.errors import UserError
+from avcap.commands.score import ReferenceSource
+from avcap.core.errors import UserError
 
 
 def mbr(
@@ -18,8 +18,8 @@ def mbr(
     *,
     overwrite: bool = False,
     weights: Sequence[float] | None = None,
-    idf: References | None = None,
-    validation: References | None = None,
+    idf: ReferenceSource | None = None,
+    validation: ReferenceSource | None = None,
     threads: int | None = None,
     **settings: Any,
 ) -> dict[str, str]:
@@ -28,11 +28,11 @@ def mbr(
     The output "-" prints them. CIDEr's IDF comes from the captions `idf`, else from the hypotheses. `validation` has
     references for those of the clips on which to pick the scale. `settings` are the fields of `MbrSettings`.
     """
-    from avcap.decoding.integrate import Committee
-    from avcap.decoding.mbr import make_utility
+    from avcap.commands.mbr_output import MergedOutput
+    from avcap.core.settings import validated
     from avcap.formats.captions import read_captions
-    from avcap.formats.merged_output import MergedOutput
-    from avcap.settings.base import validated
+    from avcap.search.integrate import Committee
+    from avcap.search.mbr import make_utility
     from avcap.settings.hardware import Hardware, usable_cores
     from avcap.settings.scoring import TARGETS, MbrSettings
 
@@ -49,7 +49,7 @@ def mbr(
     if target:
         target.claim(committee.clips)
 
-    def read(captions: References) -> Mapping[str, Sequence[str]]:
+    def read(captions: ReferenceSource) -> Mapping[str, Sequence[str]]:
         return captions if isinstance(captions, Mapping) else read_captions(Path(captions), committee.clips)
 
     hypotheses = ([caption for _, found in committee.lists(clip) for caption, _ in found] for clip in committee.clips)

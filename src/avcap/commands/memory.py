@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.host import as_guest
 
 FRAMES = 4  # of each clip; eight take twice as long and score the same
@@ -31,11 +31,11 @@ def memory(
 
     Each of `captions` is a file, a URL, or `msrvtt` or `msvd` for that data set's training captions.
     """
+    from avcap.core.settings import validated
     from avcap.encoders.catalog import make_encoder, with_revision
     from avcap.formats.replacing import STANDARD_OUTPUT
     from avcap.retrieval.collection import gather
-    from avcap.retrieval.towers import aligned
-    from avcap.settings.base import validated
+    from avcap.retrieval.dual_encoders import aligned
     from avcap.settings.hardware import given_hardware
     from avcap.settings.texts import MemorySettings, TextSettings
 
@@ -50,14 +50,14 @@ def memory(
     groups = gather(texts.captions, train={}, held_out={})
 
     # A slip in the arguments shows before torch is imported.
-    from avcap.decoding.mbr import idf_of
     from avcap.retrieval.embedding import embed_groups
     from avcap.retrieval.folder import check_room_for_memory, save_memory
-    from avcap.retrieval.recall import Memory, Space
+    from avcap.retrieval.memory import Index, Memory
+    from avcap.search.mbr import idf_of
 
     check_room_for_memory(folder, overwrite)
     vectors = embed_groups(groups, chosen, texts, hardware, folder / RESUME)
-    space = Space.of(
+    space = Index.of(
         **with_revision({"name": encoder, "features": chosen.feature_settings(hardware.precision)}), groups=vectors
     )
     save_memory(Memory(groups, [space], idf_of(groups), MemorySettings()), folder)

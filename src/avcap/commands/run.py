@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 
 def run(preset: str | None = None, settings: Mapping[str, Any] | None = None, arguments: Sequence[str] = ()) -> None:
@@ -22,8 +22,8 @@ def _snakemake_call(preset: str | None, settings: Mapping[str, Any], arguments: 
     import json
     from argparse import ArgumentParser
 
-    from avcap.formats.atomic import write_text
-    from avcap.plan.keys import digest
+    from avcap.core.atomic import write_text
+    from avcap.core.keys import digest
     from avcap.project import ROOT, preset_file
     from avcap.settings.files import read_config
     from avcap.settings.overrides import merged, undotted

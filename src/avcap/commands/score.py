@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 if TYPE_CHECKING:
     from avcap.formats.annotations import Annotations
     from avcap.metrics.evaluate import Evaluation
 
-Captions = str | Path | Mapping[str, str]
-References = str | Path | Mapping[str, Sequence[str]]
+CaptionSource = str | Path | Mapping[str, str]
+ReferenceSource = str | Path | Mapping[str, Sequence[str]]
 
 
-def score(captions: Captions, references: References, **options: Any) -> "Evaluation":
+def score(captions: CaptionSource, references: ReferenceSource, **options: Any) -> "Evaluation":
     """Score one system, given as a file or as a caption for each id. The options are those of `score_systems`."""
     return score_systems([captions], references, **options)[0]
 
 
 def score_systems(
-    systems: Sequence[Captions],
-    references: References,
+    systems: Sequence[CaptionSource],
+    references: ReferenceSource,
     *,
     metrics: Sequence[str] | None = None,
     split: str | None = None,
@@ -35,10 +35,10 @@ def score_systems(
     `split` names the clips, and selects them if the file of references has splits. `subset` leaves out the references
     of clips that the first system has no caption for.
     """
+    from avcap.core.settings import validated
     from avcap.metrics.evaluate import Evaluator
     from avcap.metrics.scorer import DEFAULT_METRICS, check_ids
-    from avcap.settings.base import validated
-    from avcap.settings.scoring import ScoreSettings
+    from avcap.metrics.settings import ScoreSettings
 
     chosen = validated(ScoreSettings, settings)
     if not systems:
@@ -53,7 +53,7 @@ def score_systems(
     return [evaluator.evaluate(output, name) for name, output in zip(names, outputs, strict=True)]
 
 
-def _names(systems: Sequence[Captions]) -> list[str]:
+def _names(systems: Sequence[CaptionSource]) -> list[str]:
     """A file goes by its stem, or by its path where stems would collide."""
     paths = [Path(f"system{n}" if isinstance(given, Mapping) else given) for n, given in enumerate(systems, start=1)]
     stems = [path.stem for path in paths]
@@ -61,7 +61,7 @@ def _names(systems: Sequence[Captions]) -> list[str]:
 
 
 def _read(
-    systems: Sequence[Captions], references: References, split: str | None
+    systems: Sequence[CaptionSource], references: ReferenceSource, split: str | None
 ) -> tuple[list[dict[str, str]], Mapping[str, Sequence[str]]]:
     """The systems' captions under the references' ids, and the references. Clips of other splits are left out."""
     from avcap.formats.captions import captions_by_clip, parse_annotations

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
-from avcap.datasets.clip import SPLITS, Clip, Split
+from avcap.core.clips import SPLITS, Clip, Split
+from avcap.core.errors import UserError, some
 from avcap.datasets.implied_splits import implied_split
 from avcap.datasets.layouts import standard_split
-from avcap.datasets.locations import read_location
 from avcap.datasets.sources import Candidate
 from avcap.datasets.splits import seeded_split, seeded_validation
-from avcap.errors import UserError, some
+from avcap.download.documents import read_location
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.entries import read_entries, read_ids
 from avcap.settings.dataset import DatasetSettings, SplitLists

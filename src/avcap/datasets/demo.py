@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from avcap.datasets.clip import Clip, Dataset, Source, Split
+from avcap.core.clips import Clip, Dataset, Source, Split
 
 SEED = 2017
 SIZES: dict[Split, int] = {"train": 72, "val": 16, "test": 32}

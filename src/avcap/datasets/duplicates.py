@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from avcap.cache import cache_folder
-from avcap.datasets.clip import SPLITS, Clip, Source
-from avcap.errors import UserError, some
+from avcap.core.cache import cache_folder
+from avcap.core.clips import SPLITS, Clip, Source
+from avcap.core.errors import UserError, some
 
 SAMPLE_BYTES = 4096
 MANY_SUSPECTS = 1000  # as where all clips are WAV files of one length

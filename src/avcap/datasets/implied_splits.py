@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from itertools import takewhile
 
-from avcap.datasets.clip import Split
+from avcap.core.clips import Split
+from avcap.core.errors import UserError, some
 from avcap.datasets.sources import Candidate
-from avcap.errors import UserError, some
 from avcap.formats.split_names import SPLIT_NAMES, parse_split_name
 
 Names = tuple[str, ...]  # what may name a clip's split, such as the folders above its file

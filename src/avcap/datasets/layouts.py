@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from avcap.datasets.clip import Split
-from avcap.errors import UserError
-from avcap.formats.entries import Entry
+from avcap.core.clips import Split
+from avcap.core.errors import UserError
+from avcap.formats.entries import ClipAnnotation
 from avcap.settings.dataset import DatasetSettings
 
 MSVD_SIZES = (1200, 100, 670)
@@ -14,7 +14,7 @@ _MSVD_ID = re.compile(r"([\w-]{11})_(\d{1,6})_(\d{1,6})", re.ASCII)
 _YOUTUBE_WATCH = re.compile(r"https?://www\.youtube\.com/watch\?v=([\w-]{11})")
 
 
-def add_source_video(clip_id: str, entry: Entry, settings: DatasetSettings) -> None:
+def add_source_video(clip_id: str, entry: ClipAnnotation, settings: DatasetSettings) -> None:
     """Complete what the annotations say of where a clip was cut from."""
     if (watch := _YOUTUBE_WATCH.fullmatch(entry.url)) and settings.layout == "msrvtt":
         entry.url = settings.youtube_url.replace("{id}", watch[1])

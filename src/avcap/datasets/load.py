@@ -4,14 +4,14 @@ import gc
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
+from avcap.core.clips import Clip, Dataset
+from avcap.core.errors import UserError, some
 from avcap.datasets.assignment import assign_splits, check_no_split_is_empty, listed_clips
-from avcap.datasets.clip import Clip, Dataset
 from avcap.datasets.duplicates import check_no_clip_is_in_two_splits
-from avcap.datasets.locations import read_location
 from avcap.datasets.sources import Candidate, find_candidates
 from avcap.datasets.spans import with_spans
 from avcap.datasets.tags import tagged_sentences
-from avcap.errors import UserError, some
+from avcap.download.documents import read_location
 from avcap.formats.annotations import Annotations
 from avcap.formats.captions import parse_annotations
 from avcap.formats.clip_names import ClipNames

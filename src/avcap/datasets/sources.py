@@ -9,12 +9,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError, some
+from avcap.core.locations import is_url
 from avcap.datasets.layouts import add_source_video
-from avcap.datasets.locations import find_media, is_url, read_location
-from avcap.errors import UserError, some
+from avcap.download.documents import read_location
 from avcap.formats.clip_names import ClipNames
-from avcap.formats.entries import Entry, read_entries
+from avcap.formats.entries import ClipAnnotation, read_entries
+from avcap.formats.media_names import find_media
 from avcap.formats.split_names import SPLIT_NAMES
 from avcap.settings.dataset import DatasetSettings
 
@@ -25,7 +27,7 @@ class Candidate:
 
     video: Source
     audio: Source
-    entry: Entry
+    entry: ClipAnnotation
     file_id: str  # the id in the user's files, which all the spans of one video share
     place: str = ""  # the path or URL as the user gave it, whose folders may name a split
     is_from_media: bool = False  # found in `dataset.media`
@@ -55,10 +57,10 @@ class _Media:
 
 
 def find_candidates(
-    settings: DatasetSettings, annotated: Mapping[str, Entry | None], other_names: dict[str, str]
+    settings: DatasetSettings, annotated: Mapping[str, ClipAnnotation | None], other_names: dict[str, str]
 ) -> dict[str, Candidate]:
     """The rows of the clips table, or the files of the clips folder, or else every `annotated` clip."""
-    media, rows = None, dict.fromkeys(annotated, Entry())
+    media, rows = None, dict.fromkeys(annotated, ClipAnnotation())
     if settings.clips and not is_url(settings.clips) and Path(settings.clips).expanduser().is_dir():
         media = _Media(settings.clips, other_names)
         rows = _folder_rows(media.files)
@@ -75,7 +77,7 @@ def find_candidates(
     table = _TablePaths(settings.clips or "")
     candidates, nowhere = {}, []
     for clip_id, row in rows.items():
-        known = annotated.get(clip_id) or Entry()
+        known = annotated.get(clip_id) or ClipAnnotation()
         entry = row if row.path or row.url else replace(known, path="", audio=row.audio)
         entry.split, entry.group, entry.tags = (
             row.split or known.split,
@@ -112,11 +114,11 @@ def find_candidates(
     return candidates
 
 
-def _folder_rows(files: dict[str, str]) -> dict[str, Entry]:
+def _folder_rows(files: dict[str, str]) -> dict[str, ClipAnnotation]:
     """Subfolders named just train, val and test count as a `split` column, which beats that of the annotations."""
     splits = {clip_id: SPLIT_NAMES.get(path.partition("/")[0].lower()) for clip_id, path in files.items()}
     is_split = set(splits.values()) == set(SPLIT_NAMES.values())
-    return {clip_id: Entry(split=split if is_split else None) for clip_id, split in splits.items()}
+    return {clip_id: ClipAnnotation(split=split if is_split else None) for clip_id, split in splits.items()}
 
 
 class _TablePaths:
@@ -127,7 +129,7 @@ class _TablePaths:
         folder = Path(table).expanduser().parent
         self._prefix = "" if folder == Path() else f"{folder}/"
 
-    def source(self, location: str, entry: Entry) -> Source:
+    def source(self, location: str, entry: ClipAnnotation) -> Source:
         if is_url(location) or self._url:
             return Source(urljoin(self._url or "", location), "url", entry.start, entry.end)
         if "\\" in location and not os.path.lexists(self._prefix + location):  # written on Windows

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.datasets.sources import Candidate
-from avcap.errors import UserError
 from avcap.formats.annotations import WHOLE, Span, span_id
 from avcap.settings.dataset import DatasetSettings
 

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from avcap.datasets.clip import SPLITS, Split
-from avcap.errors import UserError
+from avcap.core.clips import SPLITS, Split
+from avcap.core.errors import UserError
 
 
 def seeded_split(groups: Iterable[str], val_share: float, test_share: float, seed: int) -> dict[str, Split]:

@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from avcap.datasets.clip import Source
-from avcap.datasets.locations import name_media
+from avcap.core.atomic import atomic_path
+from avcap.core.clips import Source
+from avcap.core.errors import UserError, some
 from avcap.download.names import file_name
-from avcap.download.receipts import Outcome, write_receipt
-from avcap.errors import UserError, some
-from avcap.formats.atomic import atomic_path
+from avcap.download.receipts import Fetched, write_receipt
+from avcap.formats.media_names import name_media
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, gzip.BadGzipFile, EOFError, RuntimeError)
 
@@ -51,7 +51,7 @@ def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, recei
         raise DamagedArchive(f"{archive} is not a whole zip or tar archive ({cause}). Get it again.") from error
     except OSError as error:
         raise UserError(f"Cannot unpack {archive} into {folder}: {error}.") from error
-    outcomes: dict[Source, Outcome] = {}
+    outcomes: dict[Source, Fetched] = {}
     for source in wanted:
         copy = copies.get(paths.get(source.location, ""), "not in the archive")
         outcomes[source] = copy if isinstance(copy, str) else replace(source, location=str(copy), kind="file")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.download.receipts import read_receipt
 from avcap.settings.dataset import DownloadSettings
 

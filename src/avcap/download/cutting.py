@@ -15,9 +15,9 @@ from typing import Any
 import av
 import ffmpeg
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.download.failures import Failure
-from avcap.download.receipts import Outcome
+from avcap.download.receipts import Fetched
 from avcap.media.container import open_file
 
 MARGIN_SECONDS = 2.0  # for reordered frames, and for sound decoders to settle
@@ -56,7 +56,7 @@ class SourceVideo:
         except av.FFmpegError as error:
             raise Failure("what the site sent is not a video or a sound") from error
 
-    def cut(self, span: Source, pictures: bool, target: Path) -> Outcome:
+    def cut(self, span: Source, pictures: bool, target: Path) -> Fetched:
         """Keep `span` in a file named `target` plus a suffix."""
         start, duration = span.start or 0.0, self._timeline.duration
         if start and start >= duration:

@@ -2,7 +2,7 @@
 
 import re
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 MAX_WAIT_SECONDS = 3600
 _BUSY_STATUSES = (403, 408, 425, 429)  # sites answer suspected bots with 403

@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 import requests
 from filelock import FileLock
 
-from avcap.cache import cache_folder
-from avcap.datasets.locations import is_url
+from avcap.core.cache import cache_folder
+from avcap.core.errors import UserError
+from avcap.core.locations import is_url
 from avcap.download.failures import Failure, TryLater, classify
 from avcap.download.names import file_name
-from avcap.errors import UserError
 from avcap.settings.dataset import DownloadSettings
 
 T = TypeVar("T")

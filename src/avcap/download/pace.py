@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from avcap.core.atomic import write_text
 from avcap.download.names import file_name
-from avcap.formats.atomic import write_text
 
 YOUTUBE_PER_MINUTE = 5  # about what YouTube allows a visitor who is not signed in
 OTHERS_PER_MINUTE = 600

@@ -6,22 +6,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from avcap.datasets.clip import Source
-from avcap.errors import UserError
-from avcap.formats.atomic import write_text
+from avcap.core.atomic import write_text
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 
 VERSION = 1
-Outcome = Source | str  # a local file with the span that still applies, or the reason why it is gone
+Fetched = Source | str  # a local file with the span that still applies, or the reason why it is gone
 
 
 class Receipt(NamedTuple):
-    outcomes: dict[Source, Outcome]
+    outcomes: dict[Source, Fetched]
     attempt: str | None  # these two decide when lost clips are asked for again
     retry_round: int
 
 
 def write_receipt(
-    path: Path, outcomes: Mapping[Source, Outcome], attempt: str | None = None, retry_round: int = 0
+    path: Path, outcomes: Mapping[Source, Fetched], attempt: str | None = None, retry_round: int = 0
 ) -> None:
     items = [
         {"source": asdict(source), "outcome": outcome if isinstance(outcome, str) else asdict(outcome)}
@@ -38,9 +38,9 @@ def read_receipt(path: Path) -> Receipt:
     return Receipt(outcomes, content.get("attempt"), content.get("retry_round", 0))
 
 
-def read_receipts(paths: Iterable[Path | str]) -> dict[Source, Outcome]:
+def read_receipts(paths: Iterable[Path | str]) -> dict[Source, Fetched]:
     return {source: outcome for path in paths for source, outcome in read_receipt(Path(path)).outcomes.items()}
 
 
-def _outcome(stored: Any) -> Outcome:
+def _outcome(stored: Any) -> Fetched:
     return stored if isinstance(stored, str) else Source(**stored)

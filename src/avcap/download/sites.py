@@ -10,8 +10,8 @@ from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import HTTPError, TransportError
 from yt_dlp.utils import ContentTooShortError, ExtractorError, UnsupportedError, YoutubeDLError
 
+from avcap.core.errors import UserError
 from avcap.download.failures import Failure, Gone, TryLater, UnknownRefusal, classify
-from avcap.errors import UserError
 from avcap.formats.documents import read_document
 from avcap.settings.dataset import DownloadSettings
 

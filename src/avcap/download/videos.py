@@ -8,15 +8,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.download.attempts import attempt_id
 from avcap.download.cutting import SourceVideo
 from avcap.download.failures import Failure, Gone, Refused, TryLater, UnknownRefusal
 from avcap.download.names import file_name
 from avcap.download.pace import Pace
-from avcap.download.receipts import Outcome, read_receipts, write_receipt
+from avcap.download.receipts import Fetched, read_receipts, write_receipt
 from avcap.download.sites import fetch_video
-from avcap.errors import UserError
 from avcap.settings.dataset import DownloadSettings
 
 MAX_FAILURES_IN_A_ROW = 5  # beyond that, the fault is hardly the videos'
@@ -45,7 +45,7 @@ def download_sources(
                 by_url.setdefault(source.location, {})[source] = pictures
     stopped = folder / ".state" / f"{file_name(receipt.name, receipt.name)}.stopped"
     may_stop, attempt = not stopped.exists(), attempt_id(settings)
-    outcomes: dict[Source, Outcome] = {}
+    outcomes: dict[Source, Fetched] = {}
     unexplained: list[str] = []
     in_a_row = 0
     for url, spans in by_url.items():
@@ -91,7 +91,7 @@ class _Download:
         self._state = folder / ".state"
         self._work = self._state / file_name(url[-20:], url)
 
-    def run(self) -> dict[Source, Outcome]:
+    def run(self) -> dict[Source, Fetched]:
         self._state.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._work}.lock"):
             known = self.recalled()
@@ -100,7 +100,7 @@ class _Download:
             shutil.rmtree(self._work, ignore_errors=True)
         return known
 
-    def recalled(self) -> dict[Source, Outcome]:
+    def recalled(self) -> dict[Source, Fetched]:
         return {span: outcome for span in self._spans if (outcome := self._recall(span))}
 
     def _name(self, span: Source, pictures: bool) -> str:
@@ -113,7 +113,7 @@ class _Download:
         """What is barred to one visitor may be open to another, so each attempt has its own record."""
         return self._state / f"{file_name('gone', self._name(span, False), self._attempt)}.json"
 
-    def _recall(self, span: Source) -> Outcome | None:
+    def _recall(self, span: Source) -> Fetched | None:
         records = (self._record(span, self._spans[span]), self._record(span, True), self._gone_record(span))
         for record in filter(Path.exists, records):
             [outcome] = read_receipts([record]).values()
@@ -123,7 +123,7 @@ class _Download:
                 return replace(outcome, location=str(path))
         return None
 
-    def _fetch(self, spans: list[Source]) -> dict[Source, Outcome]:
+    def _fetch(self, spans: list[Source]) -> dict[Source, Fetched]:
         if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
             raise UserError("Downloading clips needs the programs ffmpeg and ffprobe. Install ffmpeg.")
         try:
@@ -139,7 +139,7 @@ class _Download:
         targets = {span: self._folder / self._name(span, self._spans[span]) for span in spans}
         return {span: self._remember(span, video.cut(span, self._spans[span], targets[span])) for span in spans}
 
-    def _remember(self, span: Source, outcome: Outcome) -> Outcome:
+    def _remember(self, span: Source, outcome: Fetched) -> Fetched:
         record = self._gone_record(span) if isinstance(outcome, str) else self._record(span, self._spans[span])
         write_receipt(record, {span: outcome})
         return outcome

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
+from avcap.core.code_identity import code_identity
+from avcap.core.fingerprints import content_of
 from avcap.encoders.hub import PINNED, revision_of
-from avcap.records.code import code_identity
-from avcap.records.fingerprints import content_of
 from avcap.settings.captioner import Reading
 from avcap.settings.hardware import Precision
 
@@ -76,7 +76,7 @@ class VisualEncoder(Encoder):
     stride: PositiveInt = 16
     max_vectors: PositiveInt | None = None
 
-    sense: ClassVar[str] = "video"
+    modality: ClassVar[str] = "video"
     frames_per_window: ClassVar[int] = 1  # spread evenly over the window
     keeps_shape: ClassVar[bool] = True  # False if `resize` squashes any frame to one size, whatever its aspect ratio
 
@@ -92,7 +92,7 @@ class AudioNetwork:
 
 
 class AudioEncoder(Encoder):
-    sense: ClassVar[str] = "audio"
+    modality: ClassVar[str] = "audio"
     rate_hz: ClassVar[int] = 16_000
     channel: ClassVar[Literal["mix", "first"]] = "mix"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from avcap.core.errors import UserError, did_you_mean
+from avcap.core.settings import validated
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.hub import PINNED, revision_of
-from avcap.errors import UserError, did_you_mean
-from avcap.settings.base import validated
 
 BUILT_IN = {
     "vgg16": "avcap.encoders.vgg16:Vgg16",

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.prefetch import each_ahead, prefetch
 from avcap.encoders.base import AudioEncoder, AudioNetwork, VisualEncoder, VisualNetwork
 from avcap.encoders.windows import read_windows
 from avcap.formats.store import Entry
@@ -14,7 +15,6 @@ from avcap.kernels.memory import Halving
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.pixels import Pixels
 from avcap.media.samples import Recording, Samples
-from avcap.prefetch import each_ahead, prefetch
 from avcap.settings.hardware import Hardware
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
+from avcap.core.errors import UserError
 from avcap.encoders.base import AudioEncoder, AudioNetwork, Encoder, VisualEncoder, VisualNetwork
 from avcap.encoders.hub import config_of, first_file, model_folder, read_json
 from avcap.encoders.xclip import XClip, load_xclip, vision_config
-from avcap.errors import UserError
 from avcap.settings.hardware import Hardware
 
 if TYPE_CHECKING:

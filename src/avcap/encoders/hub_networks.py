@@ -10,10 +10,10 @@ import torch
 import transformers
 from torch import Tensor
 
+from avcap.core.errors import UserError, some
 from avcap.encoders.base import AudioNetwork, VisualNetwork
 from avcap.encoders.hub import quiet_transformers
 from avcap.encoders.sound import averaged, waves
-from avcap.errors import UserError, some
 from avcap.kernels.layers import speed_up_linear_layers
 from avcap.kernels.memory import is_out_of_memory
 from avcap.kernels.runtime import Runtime

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from pydantic import model_validator
 
+from avcap.core.errors import UserError
+from avcap.core.fingerprints import content_of
 from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
-from avcap.errors import UserError
-from avcap.records.fingerprints import content_of
 from avcap.settings.dataset import Location, Share
 
 

@@ -13,10 +13,10 @@ from urllib.parse import unquote
 import h5py
 import numpy as np
 
-from avcap.datasets.clip import Unavailable
-from avcap.datasets.locations import media_stem
+from avcap.core.clips import Unavailable
+from avcap.core.errors import UserError, some
 from avcap.encoders.imported import Imported, npy_files
-from avcap.errors import UserError, some
+from avcap.formats.media_names import media_stem
 from avcap.formats.store import Entry
 from avcap.media.frames import spread
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avcap.datasets.locations import is_url
+from avcap.core.errors import UserError
+from avcap.core.locations import is_url
 from avcap.download.files import check_digest, read_file
-from avcap.errors import UserError
 
 # OpenMMLab ends a file's name with the start of its checksum. In other names, such digits may be a date or a commit.
 SHA256_STARTS = {"c3d_sports1m_pretrain_20201016-dcc47ddc.pth": "dcc47ddc"}

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from av import VideoFrame
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
 from avcap.encoders.base import VisualEncoder
 from avcap.media.findings import Findings
 from avcap.media.frames import read_frames, spread

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import PositiveInt
 
+from avcap.core.errors import UserError
 from avcap.encoders.base import VisualEncoder, VisualNetwork
 from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
-from avcap.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from avcap.formats.entries import Entry, check_id
+from avcap.formats.entries import ClipAnnotation, check_id
 
 MAX_CAPTION_LENGTH = 10_000  # characters
 Span = tuple[float | None, float | None]  # start and end, in seconds
@@ -18,7 +18,7 @@ def span_id(clip_id: str, span: Span) -> str:
 @dataclass
 class Annotations:
     captions: dict[str, list[str]] = field(default_factory=dict)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, ClipAnnotation] = field(default_factory=dict)
     other_names: dict[str, str] = field(default_factory=dict)  # the id for each of COCO's image numbers
     spans: dict[str, dict[Span, list[str]]] = field(default_factory=dict)  # the captions again, where rows have spans
 
@@ -46,7 +46,7 @@ class Annotations:
             self.spans[clip_id] = {WHOLE: list(self.captions[clip_id])} if clip_id in self.captions else {}
         return self.spans[clip_id]
 
-    def add_entry(self, clip_id: str, entry: Entry) -> None:
+    def add_entry(self, clip_id: str, entry: ClipAnnotation) -> None:
         earlier = self.entries.setdefault(clip_id, entry)
         if earlier.split and entry.split and earlier.split != entry.split:
             raise ValueError(f"clip {clip_id!r} is in two splits, {earlier.split} and {entry.split}.")

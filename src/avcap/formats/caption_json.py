@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.annotations import WHOLE, Annotations, Span
 from avcap.formats.documents import Document, without_repeats
-from avcap.formats.entries import Entry, parse_entry
+from avcap.formats.entries import ClipAnnotation, parse_entry
 from avcap.formats.split_names import split_labels
 from avcap.formats.tables import content_lines, find_columns, plain_name
 
@@ -99,7 +99,7 @@ def _labels(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     return ()
 
 
-def _add_entry(found: Annotations, clip_id: str, record: dict[str, Any]) -> Entry:
+def _add_entry(found: Annotations, clip_id: str, record: dict[str, Any]) -> ClipAnnotation:
     cells = {column: _text(record[key]) for column, key in known_keys(tuple(record)).items() if column != "caption"}
     try:
         entry = parse_entry(cells)

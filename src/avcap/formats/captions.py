@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.annotations import WHOLE, Annotations, span_id
 from avcap.formats.caption_json import parse_json_captions
 from avcap.formats.clip_names import ClipNames

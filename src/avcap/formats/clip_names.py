@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
-from avcap.datasets.locations import media_stem
+from avcap.formats.media_names import media_stem
 
 
 class ClipNames:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from avcap.errors import UserError, some
+from avcap.core.errors import UserError, some
 
 _Value = TypeVar("_Value")
 MAX_BYTES = 1_000_000_000

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from avcap.datasets.clip import Split
+from avcap.core.clips import Split
 from avcap.formats.documents import Document
 from avcap.formats.split_names import SPLIT_NAMES, split_labels
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table, plain_name
@@ -18,7 +18,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(slots=True)
-class Entry:
+class ClipAnnotation:
     path: str = ""
     url: str = ""
     start: float | None = None
@@ -59,7 +59,7 @@ def check_id(clip_id: str) -> str:
     return clip_id
 
 
-def parse_entry(cells: Mapping[str, str], separator: str = ",") -> Entry:
+def parse_entry(cells: Mapping[str, str], separator: str = ",") -> ClipAnnotation:
     """An entry from cells by column name. A bad cell raises ValueError, for the caller to say where it was."""
     cell = cells.get
     start, end = parse_seconds(cell("start", ""), separator), parse_seconds(cell("end", ""), separator)
@@ -70,17 +70,17 @@ def parse_entry(cells: Mapping[str, str], separator: str = ",") -> Entry:
         raise ValueError(f"the split {cells['split']!r} is not train, val or test.")
     tags = tuple(re.findall(r"[^\s,;|\[\]'\"]+", cells["tags"])) if "tags" in cells else ()
     path, url, audio, group = cell("path", ""), cell("url", ""), cell("audio", ""), cell("group", "")
-    return Entry(path, url, start, end, split, audio, group, tags, cell("source", ""))
+    return ClipAnnotation(path, url, start, end, split, audio, group, tags, cell("source", ""))
 
 
-def read_entries(document: Document, known_ids: Container[str] = ()) -> dict[str, Entry]:
+def read_entries(document: Document, known_ids: Container[str] = ()) -> dict[str, ClipAnnotation]:
     """A table with a row for each clip. `known_ids` tell a title from an id."""
     table = find_table(document, _is_clips_header) or find_table(document, _has_id)
     if table is None or _has_ids_above(table, known_ids):
         raise document.error(1, "found no header with an 'id' column, such as 'id,path,split'.")
     columns = find_columns(table.names, id_header="id")  # beside it, a `video_id` is the source video
     others = table.other_columns(columns.values())
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ClipAnnotation] = {}
     for line, cells in table.rows(free_text=[columns.get("tags", -1), columns.get("caption", -1)]):
         try:
             clip_id = check_id(cells[columns["id"]])

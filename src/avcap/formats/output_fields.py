@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from avcap.errors import some
+from avcap.core.errors import some
 from avcap.formats.tables import HEADERS, plain_name
 
 _PREDICTED = "pred(?:s|icted|ictions?)?|gen(?:erated|eration)?|hyp(?:othesis)?|candidate"

@@ -12,8 +12,8 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from avcap.errors import UserError
-from avcap.formats.atomic import atomic_path
+from avcap.core.atomic import atomic_path
+from avcap.core.errors import UserError
 from avcap.formats.documents import Document, read_document, without_repeats
 from avcap.formats.output_fields import caption_field, id_field
 from avcap.formats.tables import HEADERS, Table, find_columns, find_table, plain_name

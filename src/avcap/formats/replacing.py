@@ -6,7 +6,7 @@ It is replaced only if avcap wrote it with the same settings and nothing in it w
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 STANDARD_OUTPUT = Path("-")
 NOT_OURS = "exists, and avcap did not write it or it has been edited"

@@ -12,10 +12,10 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
-from avcap.formats.atomic import atomic_path
-from avcap.formats.file_names import hidden_beside
+from avcap.core.atomic import atomic_path
+from avcap.core.file_names import hidden_beside
+from avcap.core.progress import track
 from avcap.formats.store import Entry, Store, create_store, dataset_name, describe_content, put
-from avcap.progress import track
 
 SECONDS_PER_PART = 60.0  # the most work that a kill can cost
 

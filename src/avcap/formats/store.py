@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import h5py
 import numpy as np
 
-from avcap.datasets.clip import Unavailable
-from avcap.errors import UserError
+from avcap.core.clips import Unavailable
+from avcap.core.errors import UserError
 
 FORMAT_VERSION = 1
 VALUES_AT_ONCE = 1 << 20
@@ -76,14 +76,14 @@ def put(file: h5py.File, clip_id: str, entry: Entry) -> None:
 
 def describe_content(file: h5py.File) -> str:
     """Equal for stores that give later stages the same, wherever their clips' files lie and whenever they were read."""
-    is_survey = json.loads(file.attrs["settings"]).get("model") in ("frames", "audio")
+    is_probe = json.loads(file.attrs["settings"]).get("model") in ("frames", "audio")
     entries = []
     for name in sorted(file):
         facts = file[name].attrs
         if (status := facts["status"]) == "ok":
             entries.append([name, facts.get("checksum") or facts["source"]])
-        else:  # a survey's reasons are reported
-            entries.append([name, status, facts["reason"] if is_survey else ""])
+        else:  # a probe's reasons are reported
+            entries.append([name, status, facts["reason"] if is_probe else ""])
     return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:20]
 
 

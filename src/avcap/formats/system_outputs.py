@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from avcap.errors import UserError, some
+from avcap.core.errors import UserError, some
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.outputs import Hypothesis, NbestFile
 

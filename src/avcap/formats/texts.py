@@ -5,7 +5,7 @@ Whatever `read_captions` reads is a collection too. There, the captions of one i
 
 import re
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.annotations import Annotations
 from avcap.formats.caption_json import decode_json, known_keys
 from avcap.formats.captions import JSON_START, caption_columns, parse_annotations

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from avcap.core.compiled import kernel
 from avcap.kernels.probe import is_tuned
-from avcap.metrics.compiled import kernel
 
 ONE = np.float32(1)
 

@@ -7,9 +7,9 @@ import sys
 from contextlib import suppress
 from importlib.metadata import version
 
-from avcap.cache import cache_folder
-from avcap.formats.atomic import write_text
-from avcap.plan.keys import digest
+from avcap.core.atomic import write_text
+from avcap.core.cache import cache_folder
+from avcap.core.keys import digest
 
 
 def usable_cards() -> int:

@@ -10,7 +10,7 @@ from socket import gethostname
 import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.memory import is_out_of_memory
 
 SECONDS_BETWEEN_CLAIMS = 0.5

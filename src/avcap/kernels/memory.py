@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 if TYPE_CHECKING:
     import torch

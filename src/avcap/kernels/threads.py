@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from avcap.prefetch import each_ahead
+from avcap.core.prefetch import each_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")

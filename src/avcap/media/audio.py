@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, file_of, open_track
 from avcap.media.findings import losing_only_this_clip
 from avcap.media.images import open_image
@@ -26,7 +26,7 @@ SILENCE = np.zeros(1 << 16, np.int16)
 Channel = Literal["mix", "first"]
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """Frames that follow each other with no gap, in one layout."""
 
     number: int
@@ -77,7 +77,7 @@ def _placed_samples(track: Track, rate_hz: int, channel: Channel) -> Iterator[tu
             position += len(samples)
 
 
-def _frames_in_runs(track: Track) -> Iterator[tuple[Run, AudioFrame]]:
+def _frames_in_runs(track: Track) -> Iterator[tuple[Stretch, AudioFrame]]:
     run, layout, damaged = None, None, 0
     expected = previous = -track.start
     shift = 0.0  # from the stated times to ours
@@ -91,13 +91,13 @@ def _frames_in_runs(track: Track) -> Iterator[tuple[Run, AudioFrame]]:
         if run is None:
             if not track.start and track.length is None and time <= tolerance:
                 shift, time = -time, 0  # a codec's delay is no late start
-            run, expected = Run(0, time), time
+            run, expected = Stretch(0, time), time
         elif time < previous - TOLERANCE_SECONDS:  # the clock restarts, as in chained Ogg files
             shift, time = shift + expected - time, expected
         elif time > expected + tolerance or time < expected - TOLERANCE_SECONDS:
-            run, expected = Run(run.number + 1, time), time
+            run, expected = Stretch(run.number + 1, time), time
         if layout not in (None, own_layout):
-            run = Run(run.number + 1, run.begins if time == run.begins else None)
+            run = Stretch(run.number + 1, run.begins if time == run.begins else None)
         layout, damaged, previous = own_layout, track.findings.damaged, time
         yield run, frame
         if expected > last_needed:

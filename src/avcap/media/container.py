@@ -12,11 +12,11 @@ import av
 from av.container import Flags, InputContainer
 from av.stream import Disposition
 
-from avcap.datasets.clip import Source, Unavailable
-from avcap.formats.file_names import readable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.file_names import readable
+from avcap.core.fingerprints import identity
 from avcap.media import clock
 from avcap.media.findings import Findings, losing_only_this_clip
-from avcap.records.fingerprints import identity
 
 MAX_SECONDS = 6 * 3600
 TOO_LONG = f"the clip is longer than the limit of {MAX_SECONDS // 3600} hours; give it a start and an end"

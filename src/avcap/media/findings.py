@@ -7,9 +7,9 @@ from typing import Literal
 
 from av import FFmpegError
 
-from avcap.datasets.clip import Unavailable
-from avcap.errors import UserError
-from avcap.formats.atomic import NO_ROOM
+from avcap.core.atomic import NO_ROOM
+from avcap.core.clips import Unavailable
+from avcap.core.errors import UserError
 
 Correction = Literal["alpha", "antiphase", "aspect", "clock", "damage", "gaps", "hdr", "image", "matrix"]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from av import CodecContext, Packet, VideoFrame
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
 from avcap.media.colour import HDR_TRANSFERS, has_unusual_matrix
 from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, file_of, open_track
 from avcap.media.findings import Findings, losing_only_this_clip

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from pillow_heif import register_heif_opener
 
-from avcap.datasets.clip import Unavailable
+from avcap.core.clips import Unavailable
 from avcap.media.colour import HDR_TRANSFERS
 from avcap.media.container import open_file
 from avcap.media.findings import Findings

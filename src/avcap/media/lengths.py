@@ -6,15 +6,15 @@ from pathlib import Path
 from avcap.formats.store import Store
 
 
-def seconds_of(survey: Store, clip_ids: Iterable[str]) -> dict[str, float]:
-    """0 for a clip that lacks this sense."""
-    settings = survey.settings or {}
+def seconds_of(probe: Store, clip_ids: Iterable[str]) -> dict[str, float]:
+    """0 for a clip that lacks this modality."""
+    settings = probe.settings or {}
     if "fps" in settings:
-        return {i: int(survey[i].attrs.get("frames", 0)) / settings["fps"] for i in clip_ids}
-    return {i: len(survey[i]) / settings["rate_hz"] for i in clip_ids}
+        return {i: int(probe[i].attrs.get("frames", 0)) / settings["fps"] for i in clip_ids}
+    return {i: len(probe[i]) / settings["rate_hz"] for i in clip_ids}
 
 
 def read_lengths(frames: Sequence[Path], audio: Sequence[Path], clip_ids: Sequence[str]) -> dict[str, dict[str, float]]:
-    """Seconds, by sense and by clip."""
+    """Seconds, by modality and by clip."""
     with Store(*frames) as pictures, Store(*audio) as sounds:
         return {"video": seconds_of(pictures, clip_ids), "audio": seconds_of(sounds, clip_ids)}

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.outputs import read_output
 from avcap.metrics import bootstrap
 from avcap.metrics.official import OfficialScorer
 from avcap.metrics.scorer import DEFAULT_METRICS, Scorer, check_ids, check_request, corpus_scores
+from avcap.metrics.settings import ScoreSettings
 from avcap.metrics.tokenizer import tokenize
-from avcap.settings.scoring import ScoreSettings
 
 ONE_CLIP_NOTE = "CIDEr is undefined for a single clip: it weighs words by how few of the clips' references use them."
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from avcap.metrics.compiled import kernel, subroutine
+from avcap.core.compiled import kernel, subroutine
 
 _SPACE, _NEWLINE = b" \n"
 _MULTIPLIER = 0x2545F4914F6CDD1D

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avcap.metrics.compiled import kernel
+from avcap.core.compiled import kernel
 from avcap.metrics.keys import extend_key, find_key
 from avcap.metrics.text import Pairing, Tokens, pack
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics.meteor.resources import installed_file
 
 # The jars follow the system's locale. In German, METEOR prints decimal commas; in Turkish, I is not the capital of i.

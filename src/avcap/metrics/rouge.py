@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from avcap.metrics.compiled import kernel
+from avcap.core.compiled import kernel
 from avcap.metrics.references import References
 from avcap.metrics.text import Pairing, Tokens, pack
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from avcap.errors import UserError, did_you_mean, some
+from avcap.core.errors import UserError, did_you_mean, some
 from avcap.metrics.bleu import Bleu, bleu_score
 from avcap.metrics.cider import Cider
 from avcap.metrics.meteor import Meteor, meteor_score

@@ -2,7 +2,7 @@
 
 import re
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics import treebank
 
 MOST_CHARACTERS = 10_000

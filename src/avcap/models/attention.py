@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from avcap.kernels.additive import additive_score
 from avcap.kernels.linear import Linear
 from avcap.kernels.lstm import State
-from avcap.models.captioner import Captioner, Memory
+from avcap.models.captioner import Captioner, Context
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -32,8 +32,8 @@ class AttentionCaptioner(Captioner):
         self.W_s = Linear(cells, cells)
         self.W_0 = Linear(sum(self.widths), cells)
 
-    def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
-        memory: Memory = []
+    def remember(self, encoded: list[Encoded]) -> tuple[Context, State]:
+        memory: Context = []
         for k, (h, is_padding, _) in enumerate(encoded):
             # W_c and V_B are linear in the context, an average of h. So they apply once a frame, not once a word.
             keys_B = (self.V_B[k](h),) if self.weighs_modalities else ()
@@ -41,7 +41,7 @@ class AttentionCaptioner(Captioner):
         output = torch.tanh(self.W_0(torch.cat([x.final for x in encoded], -1)))[None]
         return memory, (output, torch.zeros_like(output))
 
-    def attend(self, s: Tensor, memory: Memory) -> tuple[list[Tensor], Tensor]:
+    def attend(self, s: Tensor, memory: Context) -> tuple[list[Tensor], Tensor]:
         """alpha, (clips, queries, time) for each modality, and beta, (clips, queries, modalities)."""
         alpha = []
         for W_A, w_A, (is_padding, keys_A, *_) in zip(self.W_A, self.w_A, memory, strict=True):
@@ -56,7 +56,7 @@ class AttentionCaptioner(Captioner):
         v = additive_score(self.w_B.weight, self.W_B(s).flatten(0, 1)[:, None], keys.flatten(0, 1))
         return alpha, v.view(keys.shape[:3]).softmax(-1)
 
-    def consult(self, states: Tensor, memory: Memory) -> Tensor:
+    def consult(self, states: Tensor, memory: Context) -> Tensor:
         alpha, beta = self.attend(states, memory)
         shares = torch.cat([beta[..., k, None] * own for k, own in enumerate(alpha)], -1)
         g = torch.baddbmm(self.W_s(states), shares, torch.cat([d for _, _, d, *_ in memory], 1))

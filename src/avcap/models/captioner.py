@@ -16,7 +16,7 @@ from avcap.models.modality import Encoded, Modality
 from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import ModelSettings, Reading
 
-Memory = list[tuple[Tensor, ...]]  # for each modality, what the decoder may look up; clips are the first dimension
+Context = list[tuple[Tensor, ...]]  # for each modality, what the decoder may look up; clips are the first dimension
 SLOT_STEP = 4  # for fewer shapes, as in `rounded`
 
 
@@ -41,11 +41,11 @@ class Captioner(nn.Module, ABC):
         self.output = Linear(settings.cells, words)
 
     @abstractmethod
-    def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
+    def remember(self, encoded: list[Encoded]) -> tuple[Context, State]:
         """All that depends on the clips alone, and the state in which the LSTM reads <sos>."""
 
     @abstractmethod
-    def consult(self, states: Tensor, memory: Memory) -> Tensor:
+    def consult(self, states: Tensor, memory: Context) -> Tensor:
         """What the output layer reads, for any number of LSTM states a clip: (clips, queries, cells), in and out."""
 
     def reduce(self, features: ClipFeatures) -> ClipFeatures:
@@ -55,7 +55,7 @@ class Captioner(nn.Module, ABC):
     def collate(self, reduced: Sequence[ClipFeatures]) -> list[Sequences]:
         return collate(reduced, [p.width for p in self.preparations], self.output.weight.device)
 
-    def encode(self, batch: list[Sequences]) -> tuple[Memory, State]:
+    def encode(self, batch: list[Sequences]) -> tuple[Context, State]:
         if self.training and self.settings.modality_dropout:
             batch = drop_modalities(batch, self.settings.modality_dropout)
         return self.remember([modality(x) for modality, x in zip(self.modalities, batch, strict=True)])

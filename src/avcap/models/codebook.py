@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.kernels.nearest import nearest
 
 SAMPLE_PER_WORD = 50

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from avcap.kernels.linear import Linear
 from avcap.kernels.lstm import State
-from avcap.models.captioner import Captioner, Memory
+from avcap.models.captioner import Captioner, Context
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -17,9 +17,9 @@ class ShowAndTell(Captioner):
         super().__init__(inputs, words, settings)
         self.show = Linear(sum(self.widths), settings.embedding)
 
-    def remember(self, encoded: list[Encoded]) -> tuple[Memory, State]:
+    def remember(self, encoded: list[Encoded]) -> tuple[Context, State]:
         means = [(h * ~skip[..., None]).sum(1) / (~skip).sum(1, keepdim=True) for h, skip, _ in encoded]
         return [], self.lstm.read(self.drop(self.show(torch.cat(means, -1)))[:, None])[1]
 
-    def consult(self, states: Tensor, memory: Memory) -> Tensor:
+    def consult(self, states: Tensor, memory: Context) -> Tensor:
         return states

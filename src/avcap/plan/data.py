@@ -6,13 +6,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from avcap.datasets.clip import Clip, Source
+from avcap.core.clips import Clip, Source
+from avcap.core.fingerprints import Fingerprints, identity
+from avcap.core.keys import as_key, digest
+from avcap.core.locations import is_url
 from avcap.datasets.demo import demo_dataset
 from avcap.datasets.load import load_with_all_clips
-from avcap.datasets.locations import is_url
 from avcap.download.attempts import retry_round
-from avcap.plan.keys import as_key, digest
-from avcap.records.fingerprints import Fingerprints, identity
 from avcap.records.folders import claim_folder
 from avcap.settings.dataset import DatasetSettings, DownloadSettings
 
@@ -45,7 +45,7 @@ def _folder_of(settings: DatasetSettings) -> Path:
 
 class Download(NamedTuple):
     source: Source
-    sense: str
+    modality: str
     is_needed: bool  # by this experiment, which may leave its clip out
 
 
@@ -73,17 +73,17 @@ class DataPlan:
         with Fingerprints(f"{self.name} clips") as known:
             describe = repr if self.demo_folder else cache(known.of_source)
             return {
-                sense: {
-                    shard: digest([(clip.id, describe(getattr(clip, sense))) for clip in clips])
+                modality: {
+                    shard: digest([(clip.id, describe(getattr(clip, modality))) for clip in clips])
                     for shard, clips in self.shards.items()
                 }
-                for sense in ("video", "audio")
+                for modality in ("video", "audio")
             }
 
     @cached_property
     def kinds(self) -> dict[str, set[str]]:
         """For "video" and "audio", the kinds of source that the clips have."""
-        return {sense: {getattr(clip, sense).kind for clip in self.clips} for sense in ("video", "audio")}
+        return {modality: {getattr(clip, modality).kind for clip in self.clips} for modality in ("video", "audio")}
 
     @cached_property
     def archived(self) -> list[Source]:
@@ -101,10 +101,10 @@ class DataPlan:
         """Sharded by URL, so that the clips of one source video are in one job."""
         in_use = {clip.id for clip in self.dataset.clips}
         wanted = [
-            Download(source, sense, clip.id in in_use)
+            Download(source, modality, clip.id in in_use)
             for clips in self.shards.values()
             for clip in clips
-            for sense, source in (("video", clip.video), ("audio", clip.audio))
+            for modality, source in (("video", clip.video), ("audio", clip.audio))
             if source.kind == "url"
         ]
         names = shard_names(len({download.source.location for download in wanted}))
@@ -115,7 +115,7 @@ class DataPlan:
 
     def download_key(self, shard: str, receipt: Path, settings: DownloadSettings) -> str:
         """Other cookies, or another attempt, may bring back clips that the last `receipt` has as lost."""
-        wanted = [(download.source, download.sense) for download in self.downloads[shard]]
+        wanted = [(download.source, download.modality) for download in self.downloads[shard]]
         # Snakemake asks again after it has deleted the receipt, and must get the same answer.
         if shard not in self._retry_rounds:
             self._retry_rounds[shard] = retry_round(receipt, (source for source, _ in wanted), settings)

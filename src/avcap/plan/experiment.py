@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from avcap.core.errors import UserError
+from avcap.core.keys import as_key, readable_key
+from avcap.core.settings import validated
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.imported import Imported
-from avcap.errors import UserError
 from avcap.plan.data import DataPlan, dataset_name
-from avcap.plan.keys import as_key, readable_key
 from avcap.plan.lengths import length_limits
 from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
 from avcap.plan.texts import TextPlan
 from avcap.project import DEMO, with_public_dataset
 from avcap.records.adoption import take_snapshot
-from avcap.settings.base import validated
 from avcap.settings.captioner import Reading
 from avcap.settings.experiment import ExperimentSettings
 from avcap.settings.files import read_config

@@ -4,8 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from avcap.formats.atomic import atomic_path
-from avcap.plan.keys import digest
+from avcap.core.atomic import atomic_path
+from avcap.core.keys import digest
 
 
 def make_interpreter_safe_for_shells(state: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import ceil
 from typing import Any
 
-from avcap.datasets.clip import Dataset
+from avcap.core.clips import Dataset
 from avcap.settings.captioner import MOST_SEARCHED_WORDS, SearchSettings, TrainingSettings
 
 USUAL_SHARE = 0.95  # of the captions; the rest, which are longer, may be outliers

@@ -8,8 +8,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from avcap.formats.atomic import write_text
-from avcap.plan.keys import digest
+from avcap.core.atomic import write_text
+from avcap.core.keys import digest
 
 PACKAGE = Path(__file__).parents[1]
 RECORDS = Path(".snakemake/avcap/sources")
@@ -17,9 +17,8 @@ RECORDS = Path(".snakemake/avcap/sources")
 IRRELEVANT = (
     "cli.py",
     "commands/",
-    "errors.py",
+    "core/",
     "plan/",
-    "progress.py",
     "project.py",
     "records/",
     "settings/",
@@ -46,7 +45,8 @@ def outdated_results(datasets: Collection[str]) -> Iterator[str]:
     for file in RECORDS.glob("*.json"):
         record = json.loads(file.read_bytes())
         result = Path(record["result"])
-        edited = {name for name, checksum in record["sources"].items() if _checksum(name) != checksum}
+        # A file that is gone has been moved or renamed, which changes no result.
+        edited = {name for name, checksum in record["sources"].items() if _checksum(name) not in (checksum, "")}
         if edited and record["avcap"] == release and result.parts[1] in datasets and result.exists():
             found.setdefault(record["rule"], set()).update(edited)
     for rule, sources in sorted(found.items()):

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from avcap.captioning.smolvlm_frames import DEFAULT_WEIGHTS, SmolVlmFrames
+from avcap.core.errors import UserError, did_you_mean
+from avcap.core.settings import Settings, validated
 from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.catalog import make_encoder
-from avcap.errors import UserError, did_you_mean
-from avcap.retrieval.towers import Aligned, aligned, is_aligned
-from avcap.settings.base import Settings, validated
+from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS, SmolVlmFrames
+from avcap.retrieval.dual_encoders import Aligned, aligned, is_aligned
 from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
 from avcap.settings.experiment import (
     CAPTIONERS,

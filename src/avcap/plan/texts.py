@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from avcap.datasets.clip import Dataset, Source
-from avcap.datasets.locations import is_url, split_location
+from avcap.core.clips import Dataset, Source
+from avcap.core.errors import UserError, did_you_mean
+from avcap.core.fingerprints import content_of
+from avcap.core.keys import as_key, digest, readable_key
+from avcap.core.locations import is_url, split_location
 from avcap.encoders.xclip import XClip
-from avcap.errors import UserError, did_you_mean
 from avcap.formats.tables import plain_name
-from avcap.plan.keys import as_key, digest, readable_key
 from avcap.project import public_datasets
 from avcap.records.adoption import adopted_name, old_identity, old_weights_identity
-from avcap.records.fingerprints import content_of
-from avcap.retrieval.towers import Aligned
+from avcap.retrieval.dual_encoders import Aligned
 from avcap.settings.hardware import Precision
 from avcap.settings.texts import TextSettings
 

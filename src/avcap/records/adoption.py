@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from avcap.datasets.clip import Source
-from avcap.formats.atomic import write_text
-from avcap.records.code import code_files
+from avcap.core.atomic import write_text
+from avcap.core.clips import Source
+from avcap.core.code_identity import code_files
 from avcap.records.contents import Contents
 
 if TYPE_CHECKING:

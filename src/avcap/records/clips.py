@@ -8,14 +8,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.fingerprints import MISSING
 from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.formats.store import Entry
 from avcap.media.audio import read_audio
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.frames import read_frames
 from avcap.records.adoption import old_identity
-from avcap.records.fingerprints import MISSING
 
 READER = 2
 Facts = Mapping[str, Any]
@@ -26,7 +26,7 @@ def is_made_from(facts: Facts, identity: str, in_old_form: str) -> bool:
 
 
 def seen_by(encoder: Encoder, facts: Facts) -> str:
-    """What an encoder's features of a surveyed clip are made from."""
+    """What an encoder's features of a probed clip are made from."""
     is_reshaped = getattr(encoder, "keeps_shape", False) and "aspect" in facts.get("corrected", "")
     return facts["source"] + (" aspect" if is_reshaped else "")
 
@@ -44,7 +44,7 @@ def is_read_as_before(source: Source, encoder: VisualEncoder | AudioEncoder) -> 
     return not findings.corrections - (set() if encoder.keeps_shape else {"aspect"})
 
 
-class Surveyed:
+class ProbedClips:
     """For the frames and audio stages. A file that is absent, as on an unplugged drive, has not changed."""
 
     def __init__(self, sources: Mapping[str, Source | Unavailable], identities: Mapping[str, str]) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from avcap.plan.keys import digest
-from avcap.records.fingerprints import Fingerprints, whole
+from avcap.core.fingerprints import Fingerprints, whole
+from avcap.core.keys import digest
 
 
 class Contents(Fingerprints):

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from avcap.datasets.clip import Clip, Dataset
-from avcap.formats.atomic import write_text
-from avcap.plan.keys import digest
+from avcap.core.atomic import write_text
+from avcap.core.clips import Clip, Dataset
+from avcap.core.fingerprints import MISSING, Fingerprints
+from avcap.core.keys import digest
 from avcap.records.adoption import RECORDS, take_snapshot
-from avcap.records.fingerprints import MISSING, Fingerprints
 
 OWNER = f"{RECORDS}/dataset.json"
 SAMPLE = 32  # clips by which a data set is known after a move

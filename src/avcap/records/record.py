@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from avcap.formats.atomic import write_text
-from avcap.plan.keys import digest
+from avcap.core.atomic import write_text
+from avcap.core.fingerprints import MISSING
+from avcap.core.keys import digest
 from avcap.records.adoption import RECORDS, is_adopted
 from avcap.records.contents import Contents
-from avcap.records.fingerprints import MISSING
 
 FORMAT_VERSION = 1
 

@@ -35,7 +35,7 @@ class Word(NamedTuple):
         return max(self.looks, key=lambda look: look.share or look.peak or 0)
 
 
-class Caption(NamedTuple):
+class ScoredCaption(NamedTuple):
     text: str
     cider: float | None
     words: list[Word]  # none if nothing is known of its attention
@@ -45,7 +45,7 @@ class Card(NamedTuple):
     id: str
     preview: Preview
     references: Sequence[str]
-    captions: dict[str, Caption]  # by system
+    captions: dict[str, ScoredCaption]  # by system
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def build_gallery(
         words = {record["id"]: list(_words(record)) for record in records if record["id"] in cards}
         scores = cider(system, shown)
         for clip_id, card in cards.items():
-            card.captions[system] = Caption(texts[clip_id], scores.get(clip_id), words.get(clip_id, []))
+            card.captions[system] = ScoredCaption(texts[clip_id], scores.get(clip_id), words.get(clip_id, []))
     return Gallery([cards[i] for i in sample], [cards[i] for i in helped], [cards[i] for i in hurt], gains)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import get_args
 
+from avcap.core.settings import Settings
 from avcap.plan.experiment import Plan
 from avcap.plan.systems import Group, Late, PlannedSystem, Trained, late_name
-from avcap.settings.base import Settings
 from avcap.settings.experiment import Published
 
 
@@ -24,7 +24,7 @@ class Outline(Settings):
     notes: tuple[str, ...]  # on single systems
     waiting: tuple[str, ...]  # systems whose pre-training data is not named
     published: Published | None
-    senses: dict[str, str]  # of each encoder name
+    modalities: dict[str, str]  # of each encoder name
     sound_pairs: tuple[tuple[str, str], ...]  # a system that hears, and one that only sees the same
 
 
@@ -38,7 +38,9 @@ def outline(plan: Plan) -> Outline:
         notes=tuple(system.note for system in systems if system.note),
         waiting=tuple(plan.waiting),
         published=plan.settings.published,
-        senses={name: encoder.sense for system in plan.trained.values() for name, encoder in system.encoders.items()},
+        modalities={
+            name: encoder.modality for system in plan.trained.values() for name, encoder in system.encoders.items()
+        },
         sound_pairs=tuple(_sound_pairs(systems)),
     )
 
@@ -65,7 +67,7 @@ def _sound_pairs(systems: Sequence[PlannedSystem]) -> Iterator[tuple[str, str]]:
 def _hears(system: PlannedSystem) -> bool:
     if isinstance(system, Late):
         return any(map(_hears, system.members))
-    return any(encoder.sense == "audio" for encoder in system.encoders.values())
+    return any(encoder.modality == "audio" for encoder in system.encoders.values())
 
 
 def _sight(system: PlannedSystem) -> Hashable:
@@ -74,7 +76,7 @@ def _sight(system: PlannedSystem) -> Hashable:
         members = frozenset(filter(None, map(_sight, system.members)))
         return members if len(members) > 1 else next(iter(members), None)
     if isinstance(system, Trained):
-        seen = frozenset(name for name, encoder in system.encoders.items() if encoder.sense != "audio")
+        seen = frozenset(name for name, encoder in system.encoders.items() if encoder.modality != "audio")
         return (seen, system.learns_first_from) if seen else None
     return system.name
 

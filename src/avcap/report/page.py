@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from avcap.formats.atomic import write_text
+from avcap.core.atomic import write_text
 from avcap.formats.store import Store
 from avcap.report import curves, results
 from avcap.report.gallery import LEAST_CHANGE, build_gallery
@@ -21,7 +21,7 @@ from avcap.report.results import METRICS, Results, ScoredRow, read_lines
 from avcap.report.timing import Logs, duration, stage_times
 
 TEMPLATES = Path(__file__).parent / "templates"
-COLOURS_PER_SENSE = 4  # as in page.css
+COLOURS_PER_MODALITY = 4  # as in page.css
 MOST_REASONS, MOST_EXAMPLES = 8, 3
 
 
@@ -70,7 +70,7 @@ def write_page(path: Path, outline: Outline, files: RunFiles, confidence: float)
         sound_tests=list(_sound_tests(pairs, files.comparisons, outline.split)),
         sound_notes=list(results.attention_on_sound(outline, files.attention)),
         gallery=gallery,
-        colours=_colours(outline.senses),
+        colours=_colours(outline.modalities),
         charts=curves.learning_curves(files.models),
         selection=selection,
         shortfalls=_shortfalls(files.clips),
@@ -119,13 +119,13 @@ def _sound_tests(
         yield hearing, deaf, differences
 
 
-def _colours(senses: Mapping[str, str]) -> dict[str, str]:
+def _colours(modalities: Mapping[str, str]) -> dict[str, str]:
     """A CSS class for each encoder: a cool colour if it sees, and a warm one if it hears."""
     taken: Counter[str] = Counter()
     classes = {}
-    for name, sense in sorted(senses.items(), key=lambda item: item[1] == "audio"):
-        classes[name] = f"{sense}{taken[sense] % COLOURS_PER_SENSE}"
-        taken[sense] += 1
+    for name, modality in sorted(modalities.items(), key=lambda item: item[1] == "audio"):
+        classes[name] = f"{modality}{taken[modality] % COLOURS_PER_MODALITY}"
+        taken[modality] += 1
     return classes
 
 

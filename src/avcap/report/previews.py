@@ -27,7 +27,7 @@ def has_sound(sounds: Store, clip_id: str) -> bool:
 
 
 def preview(clip_id: str, pictures: Store, sounds: Store) -> Preview:
-    seen, heard = (seconds_of(survey, [clip_id])[clip_id] for survey in (pictures, sounds))
+    seen, heard = (seconds_of(probe, [clip_id])[clip_id] for probe in (pictures, sounds))
     stored = pictures[clip_id]
     frames = [
         (float(seen * number / stored.attrs["frames"]), b64encode(jpeg.tobytes()).decode())

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from avcap.formats.atomic import write_text
+from avcap.core.atomic import write_text
 from avcap.report.markdown import markdown_table
 from avcap.report.outline import Outline
 from avcap.report.results import (

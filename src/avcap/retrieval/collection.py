@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from avcap.core.errors import UserError
 from avcap.datasets.layouts import standard_split
-from avcap.datasets.locations import read_location
-from avcap.errors import UserError
+from avcap.download.documents import read_location
 from avcap.formats.tables import plain_name
 from avcap.formats.texts import parse_texts
 from avcap.project import public_datasets
@@ -14,7 +14,7 @@ from avcap.settings.files import read_config
 
 MAX_CAPTIONS = 1_000_000
 LEAST_ANSWERS = 10  # fewer could recur by chance
-Captions = Mapping[str, Sequence[str]]
+CaptionsByClip = Mapping[str, Sequence[str]]
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def read_collection(location: str) -> dict[str, list[str]]:
     return read_location(location, parse_texts)
 
 
-def gather(locations: Iterable[str], train: Captions, held_out: Captions) -> list[list[str]]:
+def gather(locations: Iterable[str], train: CaptionsByClip, held_out: CaptionsByClip) -> list[list[str]]:
     """The training clips' captions, and then the groups in `locations` that are about other clips."""
     groups = [list(captions) for captions in train.values()]
     answers = _plain(*held_out.values()) - _plain(*groups)

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from avcap.encoders.text_towers import clip_tower, siglip_tower
+from avcap.core.keys import digest
+from avcap.encoders.text_encoders import clip_tower, siglip_tower
 from avcap.encoders.xclip import XClip
 from avcap.metrics.text import offsets
 from avcap.metrics.tokenizer import tokenize
-from avcap.plan.keys import digest
-from avcap.retrieval.towers import Aligned, is_estimated, tower_folder
+from avcap.retrieval.dual_encoders import Aligned, is_estimated, tower_folder
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import TextSettings
 

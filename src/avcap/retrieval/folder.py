@@ -6,13 +6,12 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save
 
-from avcap.errors import UserError
-from avcap.formats.atomic import atomic_path, write_text
-from avcap.formats.staging import staged
+from avcap.core.atomic import atomic_path, staged, write_text
+from avcap.core.errors import UserError
+from avcap.core.settings import validated
 from avcap.metrics.cider import Idf
-from avcap.models.system import DESCRIPTION as TRAINED
-from avcap.retrieval.recall import Memory, Space
-from avcap.settings.base import validated
+from avcap.models.trained_model import DESCRIPTION as TRAINED
+from avcap.retrieval.memory import Index, Memory
 from avcap.settings.texts import MemorySettings
 
 FORMAT_VERSION = 1
@@ -57,7 +56,7 @@ def load_memory(folder: Path) -> Memory:
         raise UserError(f"{folder} was written by a newer avcap. Upgrade avcap to read it.")
     tensors, groups = load_file(folder / VECTORS), description["groups"]
     spaces = [
-        Space(entry["name"], entry["features"], tensors[f"groups.{k}"], tensors[f"usual.{k}"])
+        Index(entry["name"], entry["features"], tensors[f"groups.{k}"], tensors[f"usual.{k}"])
         for k, entry in enumerate(description["inputs"])
     ]
     if not all(isinstance(group, list) and group and all(isinstance(x, str) for x in group) for group in groups):

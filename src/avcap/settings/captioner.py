@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from avcap.settings.base import Settings
+from avcap.core.settings import Settings
 from avcap.settings.scoring import Metric
 
 MOST_SEARCHED_WORDS = 200
-Share = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
 Layer = Literal["projection", "blstm", "none"]
 Scaling = Literal["each", "shared", "none"]
 
@@ -31,9 +31,9 @@ class ModelSettings(Settings):
     embedding: PositiveInt = 256
     attention: PositiveInt = 256
     hidden_layer: bool = True  # the paper's g
-    dropout: Share = 0.3
-    feature_dropout: Share = 0.3
-    modality_dropout: Share = 0.2
+    dropout: Rate = 0.3
+    feature_dropout: Rate = 0.3
+    modality_dropout: Rate = 0.2
 
 
 class TrainingSettings(Settings):
@@ -42,8 +42,8 @@ class TrainingSettings(Settings):
     learning_rate: PositiveFloat | None = None  # like the weight decay, by default what suits the optimiser
     fine_tuning_rate: PositiveFloat = 3e-4  # the learning rate after pre-training
     weight_decay: NonNegativeFloat | None = None
-    label_smoothing: Share = 0.1
-    averaging: Share = 0.99
+    label_smoothing: Rate = 0.1
+    averaging: Rate = 0.99
     batch_clips: PositiveInt = 32
     captions_per_clip: PositiveInt = 5
     max_epochs: PositiveInt = 200

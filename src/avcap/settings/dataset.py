@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from avcap.settings.base import Name, Settings
+from avcap.core.settings import Name, Settings
 
 
 def _as_text(value: Any) -> Any:

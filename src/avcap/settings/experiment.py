@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from avcap.settings.base import Name, Settings
-from avcap.settings.captioner import ModelSettings, SearchSettings, Share, TrainingSettings
+from avcap.core.settings import Name, Settings
+from avcap.metrics.settings import ScoreSettings
+from avcap.settings.captioner import ModelSettings, Rate, SearchSettings, TrainingSettings
 from avcap.settings.dataset import DatasetSettings, DownloadSettings, Location
 from avcap.settings.hardware import Device, Precision
-from avcap.settings.scoring import MbrSettings, Metric, ScoreSettings
+from avcap.settings.scoring import MbrSettings, Metric
 from avcap.settings.texts import MemorySettings, TextSettings
 
 
@@ -54,7 +55,7 @@ class LateEntry(Settings):
     late: Annotated[tuple[str, ...], Listed] = Field(min_length=1)
     name: Name | None = None
     weights: tuple[PositiveFloat, ...] | None = None
-    screen: Share = 0  # a member is left out if its validation score is below this share of the best one's
+    screen: Rate = 0  # a member is left out if its validation score is below this share of the best one's
 
 
 class OutsideEntry(Settings):

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 MAX_REPEATED_VALUES = 200_000  # by aliases, which multiply when they are nested
 

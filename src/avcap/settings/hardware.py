@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from avcap.settings.base import Settings, validated
+from avcap.core.settings import Settings, validated
 
 if TYPE_CHECKING:
     from avcap.kernels.runtime import Runtime

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.settings.files import parse_yaml
 
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from avcap.settings.base import Settings
+from avcap.core.settings import Settings
 
 Metric = Literal["bleu4", "meteor", "rouge_l", "cider"]
 Utility = Literal["bleu", "meteor", "cider"]
@@ -32,12 +32,3 @@ class MbrSettings(Settings):
             return validate(value)
         except ValidationError:
             raise ValueError(f"it must be 'auto' or a number of 0 or more, not {value!r}.") from None
-
-
-class ScoreSettings(Settings):
-    official: bool = False
-    """Run pycocoevalcap itself, which needs Java."""
-    bootstrap_samples: int = Field(1000, ge=0, le=100_000)
-    """Resamplings of the clips, for intervals and paired tests; 0 for neither."""
-    confidence: float = Field(0.95, gt=0, lt=1)
-    seed: int = Field(0, ge=0)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveFloat
 
-from avcap.settings.base import Settings
+from avcap.core.settings import Settings
 from avcap.settings.dataset import Location, Locations
 
 

@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from avcap.datasets.clip import SPLITS, Dataset
-from avcap.errors import UserError
-from avcap.formats.atomic import write_text
+from avcap.core.atomic import write_text
+from avcap.core.clips import SPLITS, Dataset
+from avcap.core.errors import UserError
 from avcap.formats.spreadsheet import write_csv
 from avcap.formats.store import Store
 
 
 @dataclass(frozen=True)
-class Status:
+class ClipStatus:
     video: str  # ok, absent or lost
     sound: str  # the same, or silent for a track of zeros
     reason: str
@@ -26,35 +26,35 @@ class Status:
         return self.video == "ok" or (self.video == "absent" and self.sound in ("ok", "silent"))
 
 
-def read_statuses(frames: Sequence[Path], audio: Sequence[Path]) -> dict[str, Status]:
+def read_statuses(frames: Sequence[Path], audio: Sequence[Path]) -> dict[str, ClipStatus]:
     statuses = {}
     with Store(*frames) as pictures, Store(*audio) as sounds:
         for clip_id in sorted(pictures):
             video, sound = dict(pictures[clip_id].attrs), dict(sounds[clip_id].attrs)
             reasons = dict.fromkeys(facts["reason"] for facts in (video, sound) if "reason" in facts)
-            for sense, facts in (("video", video), ("sound", sound)):
+            for modality, facts in (("video", video), ("sound", sound)):
                 if damaged := facts.get("damaged"):
-                    reasons[f"skipped {damaged} damaged {sense} packet{'s' * (int(damaged) > 1)}"] = None
+                    reasons[f"skipped {damaged} damaged {modality} packet{'s' * (int(damaged) > 1)}"] = None
             heard = "silent" if sound.get("silent") else sound["status"]
-            statuses[clip_id] = Status(video["status"], heard, "; ".join(reasons))
+            statuses[clip_id] = ClipStatus(video["status"], heard, "; ".join(reasons))
     return statuses
 
 
-def check_losses(statuses: dict[str, Status], max_video_loss: float, max_sound_loss: float, path: Path) -> None:
+def check_losses(statuses: dict[str, ClipStatus], max_video_loss: float, max_sound_loss: float, path: Path) -> None:
     """Write the statuses, unless so much is lost that the run should stop."""
-    for sense, limit in (("video", max_video_loss), ("sound", max_sound_loss)):
-        lost = {i: status.reason for i, status in statuses.items() if getattr(status, sense) == "lost"}
+    for modality, limit in (("video", max_video_loss), ("sound", max_sound_loss)):
+        lost = {i: status.reason for i, status in statuses.items() if getattr(status, modality) == "lost"}
         if lost:
             examples = "; ".join(f"{i}: {reason}" for i, reason in list(lost.items())[:3])
-            summary = f"The {sense} of {len(lost)} of {len(statuses)} clips is lost ({examples})."
+            summary = f"The {modality} of {len(lost)} of {len(statuses)} clips is lost ({examples})."
             if len(lost) > limit * len(statuses):
-                raise UserError(f"{summary} To go on regardless, raise dataset.max_{sense}_loss from {limit}.")
+                raise UserError(f"{summary} To go on regardless, raise dataset.max_{modality}_loss from {limit}.")
             print(f"avcap: {summary} See {path}.", file=sys.__stderr__)
     write_csv(path, ["id", "video", "sound", "reason"], ({"id": i, **asdict(s)} for i, s in statuses.items()))
 
 
 def select_clips(
-    dataset: Dataset, statuses: dict[str, Status], leave_out_silent: bool, selection: Path, table: Path
+    dataset: Dataset, statuses: dict[str, ClipStatus], leave_out_silent: bool, selection: Path, table: Path
 ) -> None:
     """Every system of the experiment is trained and scored on these clips, whatever it looks at or listens to."""
     captions: dict[str, dict[str, list[str]]] = {split: {} for split in SPLITS}

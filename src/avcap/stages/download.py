@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from avcap.datasets.clip import Clip, Source
+from avcap.core.clips import Clip, Source
 from avcap.datasets.duplicates import check_no_clip_is_in_two_splits
 from avcap.download.archives import DamagedArchive, unpack_archive
 from avcap.download.files import read_file
@@ -19,7 +19,7 @@ def download(
     downloads: Sequence[Download], folder: Path, receipt: Path, settings: DownloadSettings, retry_round: int = 0
 ) -> None:
     """Clips that this experiment leaves out are fetched too, since others share the media. But they may fail."""
-    videos, sounds = ([own.source for own in downloads if own.sense == sense] for sense in ("video", "audio"))
+    videos, sounds = ([own.source for own in downloads if own.modality == modality] for modality in ("video", "audio"))
     unneeded = {own.source.location for own in downloads} - {own.source.location for own in downloads if own.is_needed}
     download_sources(videos, sounds, folder, receipt, settings, unneeded, retry_round)
 

@@ -14,10 +14,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
+from avcap.core.keys import digest
 from avcap.kernels.host import tune_own_process
 from avcap.kernels.memory import explaining_lack_of_memory
-from avcap.plan.keys import digest
 from avcap.plan.provenance import record_sources
 from avcap.records.contents import Contents
 from avcap.records.record import Record, dataset_folder

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from avcap.decoding.mbr import idf_of
+from avcap.core.progress import track
 from avcap.encoders.catalog import with_revision
 from avcap.formats.outputs import read_output, write_captions, write_nbest
-from avcap.progress import track
 from avcap.retrieval.folder import save_memory
-from avcap.retrieval.recall import Memory, Space
+from avcap.retrieval.memory import Index, Memory
+from avcap.search.mbr import idf_of
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import MemorySettings
 from avcap.stages.coverage import read_selection
@@ -33,7 +33,7 @@ def write_memory(
     runtime, clips = hardware.start(), read_selection(selection)
     features, _ = load_features(shards, len(vectors), [clip_id for split in clips.values() for clip_id in split])
     spaces = [
-        Space.of(
+        Index.of(
             **with_revision(entry),
             groups=np.load(file),
             clips=[x for i in clips["train"] if (x := features[i][k]) is not None],
@@ -43,6 +43,6 @@ def write_memory(
     memory = Memory(read_texts(texts)[1], spaces, idf_of(clips["train"].values()), MemorySettings(**settings["memory"]))
     save_memory(memory, folder)
     for split, (nbest, captions) in outputs.items():
-        lists = memory.recall({i: features[i] for i in clips[split]}, runtime, hardware.threads)
+        lists = memory.retrieve({i: features[i] for i in clips[split]}, runtime, hardware.threads)
         write_nbest(nbest, track(lists, len(clips[split]), f"{folder.name}, {split}"))
         write_captions(captions, read_output(nbest).items())

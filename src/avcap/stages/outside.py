@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from avcap.datasets.clip import Dataset
+from avcap.core.clips import Dataset
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.outputs import write_nbest
 from avcap.formats.system_outputs import SystemOutput

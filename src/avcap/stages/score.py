@@ -7,7 +7,7 @@ from pathlib import Path
 from avcap.formats.spreadsheet import write_csv
 from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.evaluate import Evaluation, Evaluator, compare
-from avcap.settings.scoring import ScoreSettings
+from avcap.metrics.settings import ScoreSettings
 from avcap.stages.coverage import read_selection
 
 COMPARISON_COLUMNS = ["split", "system", "decoding", "baseline", "baseline_decoding", "metric", "difference", "p_value"]

@@ -7,19 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.encoders.extract import audio_features, visual_features
 from avcap.encoders.imported import Imported
 from avcap.encoders.importing import imported_features, report_missing
-from avcap.errors import UserError
 from avcap.formats.resumable import Compute
 from avcap.formats.store import Entry, Store
 from avcap.media.audio import Channel
 from avcap.media.frames import FPS
-from avcap.media.survey import survey_audio, survey_frames, surveying
+from avcap.media.probe import probe_audio, probe_frames, probing
 from avcap.records.adoption import old_weights_identity
-from avcap.records.clips import Facts, Surveyed, is_made_from, seen_by
+from avcap.records.clips import Facts, ProbedClips, is_made_from, seen_by
 from avcap.settings.hardware import Hardware
 from avcap.stages.shard_files import update_shard
 from avcap.stages.sources import ShardSources
@@ -29,20 +29,20 @@ log = logging.getLogger(__name__)
 
 def write_frames(path: Path, sources: ShardSources, keep_all: bool, version: int, threads: int) -> None:
     settings = {"model": "frames", "fps": FPS, "all": keep_all, "version": version}
-    _survey(path, settings, sources, surveying(partial(survey_frames, keep_all=keep_all), sources.locate, threads))
+    _probe(path, settings, sources, probing(partial(probe_frames, keep_all=keep_all), sources.locate, threads))
 
 
 def write_audio(path: Path, sources: ShardSources, rate_hz: int, channel: Channel, version: int, threads: int) -> None:
-    compute = surveying(partial(survey_audio, rate_hz=rate_hz, channel=channel), sources.locate, threads)
-    _survey(path, {"model": "audio", "rate_hz": rate_hz, "channel": channel, "version": version}, sources, compute)
+    compute = probing(partial(probe_audio, rate_hz=rate_hz, channel=channel), sources.locate, threads)
+    _probe(path, {"model": "audio", "rate_hz": rate_hz, "channel": channel, "version": version}, sources, compute)
 
 
-def _survey(path: Path, settings: Mapping[str, Any], sources: ShardSources, compute: Compute) -> None:
-    surveyed = Surveyed(sources.found, identities := sources.identities())
-    update_shard(path, settings, identities, lambda ids: surveyed.labelled(compute(ids)), surveyed.reuse)
-    if surveyed.kept:
-        example = sources.locate(min(surveyed.kept)).location
-        message = f"{len(surveyed.kept)} files are absent, such as {example}. What {path} holds of them is kept."
+def _probe(path: Path, settings: Mapping[str, Any], sources: ShardSources, compute: Compute) -> None:
+    probed = ProbedClips(sources.found, identities := sources.identities())
+    update_shard(path, settings, identities, lambda ids: probed.labelled(compute(ids)), probed.reuse)
+    if probed.kept:
+        example = sources.locate(min(probed.kept)).location
+        message = f"{len(probed.kept)} files are absent, such as {example}. What {path} holds of them is kept."
         print(f"avcap: {message}", file=sys.__stderr__)
 
 
@@ -61,19 +61,19 @@ def write_features(
     if isinstance(encoder, Imported):
         _import_features(path, list(sources.found), encoder, hardware)
         return
-    with Store(media) as surveyed, Store(reported) as statuses:
+    with Store(media) as probed, Store(reported) as statuses:
 
         def locate(clip_id: str) -> Source:
-            surveyed.require(clip_id)
+            probed.require(clip_id)
             return sources.locate(clip_id)
 
         def compute(clip_ids: list[str]) -> Iterator[tuple[str, Entry]]:
             if isinstance(encoder, AudioEncoder):
-                entries = audio_features(clip_ids, encoder, surveyed.require, hardware)
+                entries = audio_features(clip_ids, encoder, probed.require, hardware)
             else:
-                counts = {clip_id: int(surveyed[clip_id].attrs.get("frames", 0)) for clip_id in clip_ids}
+                counts = {clip_id: int(probed[clip_id].attrs.get("frames", 0)) for clip_id in clip_ids}
                 entries = visual_features(clip_ids, encoder, locate, hardware, counts)
-            # Sound is read from a survey that may be at another rate, where "absent" is a finding of its own.
+            # Sound is read from a probe that may be at another rate, where "absent" is a finding of its own.
             expected = ("ok", "absent") if isinstance(encoder, AudioEncoder) else ("ok",)
             for clip_id, entry in entries:
                 # The clip counts as usable, so a zero vector here would go unnoticed.
@@ -81,7 +81,7 @@ def write_features(
                     raise UserError(f"Clip {clip_id!r} could be read earlier, but now {entry.facts['reason']}.")
                 yield clip_id, entry
 
-        made_from = {clip_id: seen_by(encoder, surveyed[clip_id].attrs) for clip_id in sources.found}
+        made_from = {clip_id: seen_by(encoder, probed[clip_id].attrs) for clip_id in sources.found}
         _update_features(path, made_from, encoder, hardware, compute)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.fingerprints import identity
 from avcap.download.receipts import read_receipts
-from avcap.records.fingerprints import identity
 
 NOT_FETCHED = "its download failed while it was left out; to try again, raise download.attempt"
 

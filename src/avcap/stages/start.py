@@ -2,7 +2,7 @@
 
 import gc
 
-from avcap.interrupts import exit_at_once_on_interrupt
+from avcap.core.interrupts import exit_at_once_on_interrupt
 
 exit_at_once_on_interrupt()
 # Importing torch makes so many objects that searching them for cycles would take a sixth of the time.

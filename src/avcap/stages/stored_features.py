@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from avcap.datasets.clip import Unavailable
+from avcap.core.clips import Unavailable
 from avcap.formats.store import Store
 from avcap.models.batch import ClipFeatures
 

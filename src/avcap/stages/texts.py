@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from avcap.core.atomic import atomic_path, write_text
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.xclip import XClip
-from avcap.formats.atomic import atomic_path, write_text
-from avcap.retrieval.collection import Captions, gather
-from avcap.retrieval.towers import Aligned, aligned, is_estimated, tower_folder
+from avcap.retrieval.collection import CaptionsByClip, gather
+from avcap.retrieval.dual_encoders import Aligned, aligned, is_estimated, tower_folder
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import TextSettings
 
 
-def write_texts(path: Path, locations: Sequence[str], train: Captions, held_out: Captions) -> None:
+def write_texts(path: Path, locations: Sequence[str], train: CaptionsByClip, held_out: CaptionsByClip) -> None:
     write_text(path, json.dumps({"train": list(train), "groups": gather(locations, train, held_out)}))
 
 

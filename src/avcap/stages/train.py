@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from avcap.core.atomic import staged
+from avcap.core.errors import UserError
+from avcap.core.keys import digest
 from avcap.encoders.catalog import with_revision
-from avcap.errors import UserError
 from avcap.formats.spreadsheet import write_csv
-from avcap.formats.staging import staged
-from avcap.models.system import DESCRIPTION, Input, System
-from avcap.plan.keys import digest
+from avcap.models.trained_model import DESCRIPTION, Input, TrainedModel
 from avcap.settings.captioner import ModelSettings, TrainingSettings
 from avcap.settings.hardware import Hardware
 from avcap.stages.coverage import read_selection
@@ -61,7 +61,7 @@ def train(
             training,
             runtime,
             folder.name,
-            System.load(pretrained) if pretrained else None,
+            TrainedModel.load(pretrained) if pretrained else None,
             checkpoint,
         )
         _save(fitted, folder, facts)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from avcap.captioning.ensemble import Ensemble
 from avcap.captioning.joining import make_chooser
-from avcap.captioning.journal import Journal
 from avcap.captioning.model import Model
 from avcap.captioning.settings import Joining
-from avcap.errors import UserError
+from avcap.core.errors import UserError
+from avcap.core.keys import digest
+from avcap.core.progress import track
+from avcap.formats.journal import Journal
 from avcap.formats.outputs import Hypothesis, write_captions, write_nbest
 from avcap.formats.store import Store
-from avcap.plan.keys import digest
-from avcap.progress import track
 from avcap.settings.hardware import Hardware
 from avcap.stages.coverage import read_selection
 from avcap.stages.sources import ShardSources
@@ -32,9 +32,9 @@ def write_zero_shot(
 ) -> None:
     """For each split: the 1-best lists, and the captions. A clip with no pictures gets an empty one."""
     clips = read_selection(selection)
-    with Store(*frames) as surveyed:
-        counts = {i: int(surveyed[i].attrs.get("frames", 0)) for split in outputs for i in clips[split]}
-        identities = {i: surveyed[i].attrs["source"] for i in counts}
+    with Store(*frames) as probed:
+        counts = {i: int(probed[i].attrs.get("frames", 0)) for split in outputs for i in clips[split]}
+        identities = {i: probed[i].attrs["source"] for i in counts}
     ensemble = Ensemble([model], make_chooser(Joining(), models=1), hardware)
     said = _caption(ensemble, sources, identities, {i: count for i, count in counts.items() if count}, journal)
     for split, (nbest, captions) in outputs.items():

@@ -8,7 +8,7 @@ import torch
 
 from avcap.models.batch import ClipFeatures, Sequences, in_batches
 from avcap.models.captioner import Captions
-from avcap.models.system import System
+from avcap.models.trained_model import TrainedModel
 from avcap.models.vocabulary import PAD
 from avcap.settings.captioner import TrainingSettings
 
@@ -19,7 +19,7 @@ Hand = tuple[str, list[list[int]]]  # a clip's id, and some of its captions
 class Examples:
     def __init__(
         self,
-        system: System,
+        system: TrainedModel,
         features: Mapping[str, ClipFeatures],
         captions: Mapping[str, Sequence[Sequence[str]]],
         settings: TrainingSettings,

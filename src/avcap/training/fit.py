@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from avcap.errors import UserError
-from avcap.formats.atomic import atomic_path
+from avcap.core.atomic import atomic_path
+from avcap.core.errors import UserError
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.tokenizer import tokenize
 from avcap.models.batch import ClipFeatures
-from avcap.models.system import Input, System
+from avcap.models.trained_model import Input, TrainedModel
 from avcap.models.vocabulary import Vocabulary
 from avcap.settings.captioner import ModelSettings, TrainingSettings
 from avcap.training.examples import Examples
@@ -44,7 +44,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Fitted:
-    system: System
+    system: TrainedModel
     best_epoch: int
     history: list[dict[str, float]]
 
@@ -63,7 +63,7 @@ def fit(
     settings: TrainingSettings,
     runtime: Runtime,
     name: str = "system",
-    pretrained: System | None = None,
+    pretrained: TrainedModel | None = None,
     checkpoint: Path | None = None,
 ) -> Fitted:
     """Train until validation stops improving, and return the best epoch. An existing `checkpoint` is resumed."""
@@ -125,15 +125,15 @@ def _starting_point(
     model: ModelSettings,
     settings: TrainingSettings,
     runtime: Runtime,
-    pretrained: System | None,
-) -> System:
+    pretrained: TrainedModel | None,
+) -> TrainedModel:
     vocabulary = (pretrained.vocabulary if pretrained else data.words).extended(captions, settings.min_word_count)
     if not vocabulary.words:
         raise UserError(
             f"No word occurs {settings.min_word_count} times in the training captions. Lower training.min_word_count."
         )
     torch.manual_seed(settings.seed)
-    system = System.untrained(data.inputs, vocabulary, model)
+    system = TrainedModel.untrained(data.inputs, vocabulary, model)
     captioner = system.captioner.to(runtime.device)
     if pretrained:
         # The weights were learnt on features as that system prepared them, so its statistics and codebook stay too.

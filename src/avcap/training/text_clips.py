@@ -11,7 +11,7 @@ from math import ceil
 import numpy as np
 import torch
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics.tokenizer import tokenize
 from avcap.models.batch import ClipFeatures
 from avcap.models.vocabulary import Vocabulary

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from avcap.core.progress import track
 from avcap.kernels.loss import word_loss
 from avcap.kernels.memory import Halving
 from avcap.kernels.optimisers import Optimiser, move_towards
 from avcap.kernels.runtime import Runtime
 from avcap.models.captioner import Captioner
-from avcap.progress import track
 from avcap.settings.captioner import TrainingSettings
 from avcap.training.examples import Examples, Hand
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from avcap.decoding.generate import generate
 from avcap.kernels.loss import word_loss
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.scorer import Scorer
-from avcap.models.system import System
+from avcap.models.trained_model import TrainedModel
+from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
 from avcap.training.examples import Examples, Hand
 
@@ -19,7 +19,7 @@ QUICK_SEARCH = SearchSettings(nbest=1, beam=3)
 
 class Validation:
     def __init__(
-        self, system: System, examples: Examples, references: Mapping[str, Sequence[str]], runtime: Runtime
+        self, system: TrainedModel, examples: Examples, references: Mapping[str, Sequence[str]], runtime: Runtime
     ) -> None:
         self.system, self.examples, self.runtime = system, examples, runtime
         self.criterion, self._halving = examples.settings.select_by, Halving()

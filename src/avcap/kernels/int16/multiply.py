@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from avcap.core.compiled import subroutine
 from avcap.kernels.int16.quantise import PANEL
 from avcap.kernels.int16.simd import LANES, inlined, load, load_first, store, store_first
 from avcap.kernels.int16.tile import ROWS, tile_sums
-from avcap.metrics.compiled import subroutine
 
 BLOCK = 96  # rows that are rounded together and stay in the cache; a multiple of ROWS and of PANEL
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from avcap.core.compiled import subroutine
 from avcap.kernels.int16.simd import (
     LANES,
     ROUNDER,
@@ -20,7 +21,6 @@ from avcap.kernels.int16.simd import (
     store,
     total,
 )
-from avcap.metrics.compiled import subroutine
 
 PANEL = 2 * LANES
 NORM = np.float32(32_000)  # of a rounded row; the rest of 2^15 is room for rounding

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from avcap.core.compiled import kernel
 from avcap.kernels.int16.instructions import AVX2, best_instructions
-from avcap.metrics.compiled import kernel
 
 INSTRUCTIONS = best_instructions() or AVX2
 LANES = INSTRUCTIONS.lanes

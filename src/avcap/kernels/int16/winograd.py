@@ -11,12 +11,12 @@ import torch
 from numba import types
 from torch import Tensor
 
+from avcap.core.compiled import subroutine
 from avcap.kernels.int16.linear import in_panels
 from avcap.kernels.int16.multiply import BLOCK, multiply_block, workspace
 from avcap.kernels.int16.quantise import PANEL, quantise_rows
 from avcap.kernels.int16.simd import LANES, Row, compiled, filled, inlined, load, maximum, store
 from avcap.kernels.threads import in_parallel
-from avcap.metrics.compiled import subroutine
 
 Images = types.float32[:, :, :, ::1]  # (images, height, width, channels)
 KERNEL_TRANSFORM = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]  # in 24ths

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avcap.metrics.compiled import kernel, subroutine
+from avcap.core.compiled import kernel, subroutine
 from avcap.metrics.keys import extend_key, find_key
 from avcap.metrics.meteor.paraphrases import LONGEST_PHRASE, Paraphrases
 from avcap.metrics.meteor.words import Words

@@ -5,7 +5,7 @@ A match is one integer. Sorting a reference word's matches puts them in the orde
 
 import numpy as np
 
-from avcap.metrics.compiled import subroutine
+from avcap.core.compiled import subroutine
 from avcap.metrics.meteor.links import PARAPHRASE_OF_CAPTION, Links
 from avcap.metrics.meteor.paraphrases import LONGEST_PHRASE
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from avcap.metrics.compiled import kernel, subroutine
+from avcap.core.compiled import kernel, subroutine
 from avcap.metrics.meteor.links import PARAPHRASE_OF_REFERENCE, Links, find_links
 from avcap.metrics.meteor.matches import gather_matches, offer_matches, unpack
 from avcap.metrics.meteor.normalise import normalise

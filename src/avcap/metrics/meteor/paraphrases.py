@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avcap.cache import cache_folder
-from avcap.formats.atomic import atomic_path
+from avcap.core.atomic import atomic_path
+from avcap.core.cache import cache_folder
 from avcap.metrics.keys import line_keys
 from avcap.metrics.meteor.resources import installed_file
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from zipfile import ZipFile
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 
 def installed_file(name: str) -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avcap.metrics.compiled import subroutine
+from avcap.core.compiled import subroutine
 from avcap.metrics.meteor.links import EXACT
 from avcap.metrics.meteor.matches import unpack
 from avcap.metrics.meteor.words import MOST_WORDS
@@ -25,7 +25,7 @@ _NO_MATCH = (1 << _PARENT) - 1
 _RANK, _END, _FREE, _USED = range(4)
 
 
-class Space(NamedTuple):
+class SearchSpace(NamedTuple):
     """Working memory, reused for every pair of sentences."""
 
     claims: np.ndarray  # [caption or reference, word]: how many matches cover it
@@ -35,8 +35,8 @@ class Space(NamedTuple):
 
 
 @subroutine
-def make_space() -> Space:
-    return Space(
+def make_space() -> SearchSpace:
+    return SearchSpace(
         np.empty((2, MOST_WORDS), np.int64),
         np.empty((2, BEAM, _USED + MOST_WORDS // 64 + 2), np.int64),
         np.empty((MOST_WORDS, BEAM + 1), np.int64),
@@ -45,7 +45,7 @@ def make_space() -> Space:
 
 
 @subroutine
-def align(matches: np.ndarray, starts: np.ndarray, caption_words: int, reference_words: int, space: Space) -> int:
+def align(matches: np.ndarray, starts: np.ndarray, caption_words: int, reference_words: int, space: SearchSpace) -> int:
     """Fill `space.chosen` from what `gather_matches` found. Returns the number of chunks."""
     claims, paths, ranks, chosen = space
     _count_claims(matches, starts, caption_words, reference_words, claims)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.metrics.keys import word_keys
 from avcap.metrics.meteor import resources
 from avcap.metrics.meteor.stemmer import stem

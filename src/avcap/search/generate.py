@@ -8,20 +8,20 @@ from typing import Any
 
 from torch import Tensor
 
-from avcap.decoding.beam import beam_search
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.linear import fixed_weights
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures, in_batches
-from avcap.models.system import System
+from avcap.models.trained_model import TrainedModel
+from avcap.search.beam import beam_search
 from avcap.settings.captioner import SearchSettings
 
 MAX_CLIPS_PER_BATCH = 128
 
 
 def generate(
-    system: System, clips: Mapping[str, ClipFeatures], settings: SearchSettings, runtime: Runtime
+    system: TrainedModel, clips: Mapping[str, ClipFeatures], settings: SearchSettings, runtime: Runtime
 ) -> Iterator[tuple[str, list[Hypothesis]]]:
     """The lists, in the order of `clips`, whose features have been through the captioner's `reduce`."""
     hypotheses, halving = runtime.batch_size(cpu=400, gpu=12_800), Halving()

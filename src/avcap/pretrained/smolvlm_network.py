@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, SmolVLMForConditionalGeneration
 
-from avcap.captioning.stored import reading
 from avcap.encoders.hub import quiet_transformers
 from avcap.encoders.pixels import normalise
 from avcap.encoders.transformer import Block, Checkpoint
+from avcap.formats.model_folder import reading
 from avcap.kernels.attention import attention_implementation
 from avcap.kernels.layers import speed_up_linear_layers
 from avcap.kernels.runtime import Runtime

@@ -1,12 +1,11 @@
 """What earlier runs have done. Lines are only ever added, so a kill can harm the last one alone."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 
 FORMAT_VERSION = 1
 
@@ -35,9 +34,3 @@ class Journal:
             with self._path.open("ab", buffering=0) as file:
                 file.write(b"\n" + json.dumps(news).encode())  # the line before may have been cut short
         self._values.update(news)
-
-
-def file_digest(path: Path) -> str:
-    """Of the contents alone, so that a copy is known too."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -14,9 +14,9 @@ from tiny_towers import SENTENCES, save_siglip
 import avcap
 from avcap.datasets.demo import demo_scenes
 from avcap.datasets.demo_render import render_scene
-from avcap.decoding.mbr import idf_of
 from avcap.retrieval.folder import load_memory, save_memory
-from avcap.retrieval.recall import Memory, Space
+from avcap.retrieval.memory import Index, Memory
+from avcap.search.mbr import idf_of
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import MemorySettings
 
@@ -30,17 +30,17 @@ GROUPS = [
 
 
 def memory_of(vectors, clips=(), **settings):
-    space = Space.of("eye", {}, np.array(vectors, np.float16), clips)
+    space = Index.of("eye", {}, np.array(vectors, np.float16), clips)
     return Memory(GROUPS, [space], idf_of(GROUPS), MemorySettings(**settings))
 
 
-def recall(memory, *clips):
+def retrieve(memory, *clips):
     features = {str(n): [None if x is None else np.array(x, np.float32, ndmin=2)] for n, x in enumerate(clips)}
-    return [found for _, found in memory.recall(features, RUNTIME)]
+    return [found for _, found in memory.retrieve(features, RUNTIME)]
 
 
 def test_the_nearest_groups_consensus_leads_and_a_clip_without_pictures_gets_nothing():
-    cat, blind, dog = recall(memory_of(np.eye(4)), [9, 0, 0, 0], None, [[0, 1, 0, 0], [0, 1, 0.1, 0]])
+    cat, blind, dog = retrieve(memory_of(np.eye(4)), [9, 0, 0, 0], None, [[0, 1, 0, 0], [0, 1, 0.1, 0]])
     assert (cat[0].caption, blind, dog[0].caption) == ("a cat sleeps on a sofa", [], "a dog runs fast")
     # One group stands two deviations above the other three, and the sharpness is 2.
     odds = dict(cat)
@@ -49,31 +49,31 @@ def test_the_nearest_groups_consensus_leads_and_a_clip_without_pictures_gets_not
 
 def test_a_group_that_is_near_to_every_clip_is_marked_down():
     clip, usual = [0, 0, 0.6, 0.7], [np.array([[0, 0, 0, 1]], np.float32)]
-    assert recall(memory_of(np.eye(4)), clip)[0][0].caption == "people talk"
-    assert recall(memory_of(np.eye(4), usual), clip)[0][0].caption == "a man sings"
+    assert retrieve(memory_of(np.eye(4)), clip)[0][0].caption == "people talk"
+    assert retrieve(memory_of(np.eye(4), usual), clip)[0][0].caption == "a man sings"
 
 
 @given(st.integers(0, 2**32), st.integers(1, 9), st.sampled_from([0, 1]))
 def test_a_list_is_a_sorted_distribution_whatever_else_is_in_the_batch(seed, nbest, spread):
     random = np.random.default_rng(seed)
     memory, clips = memory_of(spread * random.normal(size=(4, 3)), nbest=nbest), random.normal(size=(3, 3))
-    found = recall(memory, *clips)[1]
+    found = retrieve(memory, *clips)[1]
     captions, logprobs = zip(*found, strict=True)
     assert len(set(captions)) == len(captions) == min(nbest, 8)
     assert list(logprobs) == sorted(logprobs, reverse=True)
     assert np.exp(logprobs).sum() == pytest.approx(1, abs=1e-3)
-    assert dict(recall(memory, clips[1])[0]) == pytest.approx(dict(found), abs=1e-3)
+    assert dict(retrieve(memory, clips[1])[0]) == pytest.approx(dict(found), abs=1e-3)
 
 
 def test_a_saved_memory_recalls_the_same(tmp_path):
     memory = memory_of(np.eye(4), [np.ones((1, 4), np.float32)])
     save_memory(memory, tmp_path)
-    assert recall(load_memory(tmp_path), [3, 2, 1, 0]) == recall(memory, [3, 2, 1, 0])
+    assert retrieve(load_memory(tmp_path), [3, 2, 1, 0]) == retrieve(memory, [3, 2, 1, 0])
 
 
 def test_a_memory_of_format_version_1_opens():
     stored = load_memory(Path(__file__).parents[1] / "stored/version1/memory")
-    assert recall(stored, [3, 2, 1, 0]) == recall(memory_of(np.eye(4), [np.ones((1, 4), np.float32)]), [3, 2, 1, 0])
+    assert retrieve(stored, [3, 2, 1, 0]) == retrieve(memory_of(np.eye(4), [np.ones((1, 4), np.float32)]), [3, 2, 1, 0])
     unseen_and_stored = np.array([0, *idf_of(GROUPS).keys])
     assert stored.idf.weights(unseen_and_stored) == pytest.approx(idf_of(GROUPS).weights(unseen_and_stored))
 

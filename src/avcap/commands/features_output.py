@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from avcap.datasets.clip import Source
+from avcap.core.clips import Source
+from avcap.core.errors import UserError, some
+from avcap.core.fingerprints import identity
 from avcap.encoders.base import AudioEncoder, VisualEncoder
-from avcap.errors import UserError, some
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, output_file, refusal
 from avcap.formats.store import Entry, Store
 from avcap.records.adoption import old_identity, old_weights_identity
 from avcap.records.clips import Facts, is_made_from, is_read_as_before
-from avcap.records.fingerprints import identity
 
 
 class FeaturesOutput:

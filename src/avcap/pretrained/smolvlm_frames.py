@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
+from avcap.core.errors import UserError
 from avcap.encoders.base import VisualEncoder, VisualNetwork
 from avcap.encoders.hub import hub_folder
-from avcap.errors import UserError
 
 if TYPE_CHECKING:
-    from avcap.captioning.smolvlm_network import Network
     from avcap.kernels.runtime import Runtime
+    from avcap.pretrained.smolvlm_network import Network
 
 DEFAULT_WEIGHTS = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -43,7 +43,7 @@ class SmolVlmFrames(VisualEncoder):
         raise UserError(f"{self.weights} is neither a trained system nor a SmolVLM2 model.")
 
     def network(self, runtime: Runtime) -> Network:
-        from avcap.captioning.smolvlm_network import load_network
+        from avcap.pretrained.smolvlm_network import load_network
 
         return load_network(self._folder(), runtime)
 

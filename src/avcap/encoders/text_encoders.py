@@ -11,13 +11,13 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
+from avcap.core.progress import track
 from avcap.encoders.hub import read_json, tensor_reader
 from avcap.encoders.transformer import Block, Checkpoint, Perceptron
 from avcap.formats.unit_rows import appending, read_rows
 from avcap.kernels.layers import Dense
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
-from avcap.progress import track
 
 TOKENS_AT_ONCE = {"cpu": 1024, "gpu": 65_536}
 

@@ -8,10 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from avcap.captioning.journal import Journal, file_digest
-from avcap.errors import UserError, some
-from avcap.formats.atomic import atomic_path
-from avcap.formats.file_names import hidden_beside
+from avcap.core.atomic import atomic_path
+from avcap.core.errors import UserError, some
+from avcap.core.file_names import hidden_beside
+from avcap.core.fingerprints import file_digest
+from avcap.formats.journal import Journal
 from avcap.formats.outputs import NbestFile, caption_lines
 from avcap.formats.replacing import NOT_OURS, OTHER_SETTINGS, STANDARD_OUTPUT, output_file, refusal
 

@@ -8,21 +8,21 @@ import numpy as np
 from av import VideoFrame
 from PIL import Image
 
-from avcap.datasets.clip import Source, Unavailable
+from avcap.core.clips import Source, Unavailable
+from avcap.core.prefetch import each_ahead
 from avcap.formats.resumable import Compute
 from avcap.formats.store import Entry
 from avcap.media.audio import Channel, read_audio
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.frames import read_frames, spread
 from avcap.media.pixels import Pixels
-from avcap.prefetch import each_ahead
 
 THUMBNAILS = 4
 THUMBNAIL_PIXELS = 160
 JPEG_BYTES = h5py.vlen_dtype(np.uint8)
 
 
-def survey_frames(source: Source, keep_all: bool) -> Entry:
+def probe_frames(source: Source, keep_all: bool) -> Entry:
     """The number of frames, with JPEG thumbnails, or with every frame at full size."""
     pixels, findings = Pixels(shrinks_hdr=False), Findings()
     kept: list[tuple[int, np.ndarray]] = []
@@ -48,19 +48,19 @@ def _jpeg(frame: VideoFrame, pixels: Pixels, longest_side: int | None) -> np.nda
     return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
-def survey_audio(source: Source, rate_hz: int, channel: Channel) -> Entry:
+def probe_audio(source: Source, rate_hz: int, channel: Channel) -> Entry:
     samples = read_audio(source, rate_hz, channel)
     return Entry(samples, {"status": "ok", "silent": samples.is_silent, **samples.findings.facts()})
 
 
-def surveying(survey: Callable[[Source], Entry], locate: Callable[[str], Source], threads: int) -> Compute:
-    """`survey` for many clips side by side. A clip that cannot be read gets a placeholder that says why."""
+def probing(probe: Callable[[Source], Entry], locate: Callable[[str], Source], threads: int) -> Compute:
+    """`probe` for many clips side by side. A clip that cannot be read gets a placeholder that says why."""
 
     def one(clip_id: str) -> tuple[str, Entry]:
         try:
             source = locate(clip_id)
             with losing_only_this_clip():
-                return clip_id, survey(source)
+                return clip_id, probe(source)
         except Unavailable as cause:
             return clip_id, Entry.placeholder(np.zeros(0, np.uint8), cause)
 

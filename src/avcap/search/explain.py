@@ -15,13 +15,13 @@ from avcap.kernels.runtime import Runtime
 from avcap.media.frames import FPS
 from avcap.models.attention import AttentionCaptioner
 from avcap.models.batch import ClipFeatures, in_batches
-from avcap.models.system import System
+from avcap.models.trained_model import TrainedModel
 
 CLIPS_PER_BATCH = 64
 
 
 def modality_attention(
-    system: System,
+    system: TrainedModel,
     features: Mapping[str, ClipFeatures],
     captions: Mapping[str, str],
     runtime: Runtime,
@@ -33,7 +33,7 @@ def modality_attention(
     - `moments`: the time in seconds of the vector with the largest alpha, if the clip has several vectors;
     - `peaks`: that alpha.
 
-    The last two need the clips' `lengths` in seconds, by sense.
+    The last two need the clips' `lengths` in seconds, by modality.
     """
     model = system.captioner
     if not isinstance(model, AttentionCaptioner):
@@ -54,7 +54,7 @@ def modality_attention(
                 if model.weighs_modalities:
                     record["attention"][entry.name] = shares[row][k][: len(own)]
                 if lengths and vectors is not None and len(vectors) > 1:
-                    times = vector_times(encoders[k], len(vectors), lengths[encoders[k].sense][clip_id])
+                    times = vector_times(encoders[k], len(vectors), lengths[encoders[k].modality][clip_id])
                     record["moments"][entry.name] = [round(times[place], 2) for place in places[k][row][: len(own)]]
                     record["peaks"][entry.name] = peaks[k][row][: len(own)]
             yield record

@@ -10,16 +10,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from avcap.cache import cache_folder
-from avcap.datasets.clip import Source
-from avcap.formats.atomic import write_text
-from avcap.plan.keys import digest
+from avcap.core.atomic import write_text
+from avcap.core.cache import cache_folder
+from avcap.core.clips import Source
+from avcap.core.keys import digest
 
 SAMPLES, SAMPLE_BYTES = 5, 8192
 # In these, an edit changes neither the size nor the bytes far from it, so a sample would miss it.
 UNCOMPRESSED = (".wav", ".wave", ".w64", ".aif", ".aiff", ".au", ".caf", ".y4m", ".dv", ".bmp", ".ppm", ".tif", ".tiff")
 SETTLED_NS = 2_000_000_000  # a file that was written more lately could change again and keep its times
 MISSING = "missing"
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of the contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def whole(path: str) -> str:

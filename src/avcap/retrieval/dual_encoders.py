@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TypeGuard
 
+from avcap.core.errors import UserError
 from avcap.encoders.base import Encoder
 from avcap.encoders.hub import config_of, model_folder
 from avcap.encoders.siglip2 import Siglip2
 from avcap.encoders.xclip import XClip
-from avcap.errors import UserError
 from avcap.settings.texts import TextSettings
 
 Aligned = Siglip2 | XClip

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from avcap.errors import UserError, did_you_mean
+from avcap.core.errors import UserError, did_you_mean
 
 
 class Settings(BaseModel):

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from avcap.decoding.mbr import AllPairs, choose, make_utility
-from avcap.errors import UserError, some
-from avcap.formats.atomic import write_text
+from avcap.core.atomic import write_text
+from avcap.core.errors import UserError, some
+from avcap.core.prefetch import each_ahead
+from avcap.core.progress import track
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.outputs import Hypothesis, write_captions
 from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.scorer import Scorer
-from avcap.prefetch import each_ahead
-from avcap.progress import track
+from avcap.search.mbr import AllPairs, choose, make_utility
 from avcap.settings.scoring import TARGETS, MbrSettings
 
 CHOICES_VERSION = 1

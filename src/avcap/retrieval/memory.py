@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avcap.decoding.mbr import choose
+from avcap.core.prefetch import each_ahead
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.cider import Idf, cider_matrix
 from avcap.models.batch import ClipFeatures
-from avcap.prefetch import each_ahead
+from avcap.search.mbr import choose
 from avcap.settings.texts import MemorySettings
 
 # A group that is near to every clip says little of any one. So each loses a share of its similarity to the usual clip.
@@ -26,7 +26,7 @@ CLIPS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Space:
+class Index:
     """One encoder's view of the groups."""
 
     name: str
@@ -35,7 +35,7 @@ class Space:
     usual: Tensor  # (width,); taken from each clip's vector
 
     @classmethod
-    def of(cls, name: str, features: dict[str, Any], groups: np.ndarray, clips: Sequence[np.ndarray] = ()) -> "Space":
+    def of(cls, name: str, features: dict[str, Any], groups: np.ndarray, clips: Sequence[np.ndarray] = ()) -> "Index":
         """`clips` are the training clips' features, if there are any."""
         usual = np.zeros(groups.shape[1], np.float32)
         if clips:
@@ -46,11 +46,11 @@ class Space:
 @dataclass(frozen=True)
 class Memory:
     groups: list[list[str]]
-    spaces: list[Space]
+    spaces: list[Index]
     idf: Idf
     settings: MemorySettings
 
-    def recall(
+    def retrieve(
         self, clips: Mapping[str, ClipFeatures], runtime: Runtime, threads: int = 1
     ) -> Iterator[tuple[str, list[Hypothesis]]]:
         """Each clip's list. It is empty for a clip with no pictures."""

@@ -1,16 +1,11 @@
-"""Paths and URLs in the settings, and the media files under a folder."""
+"""Which files are media, and the clip id that each file name gives."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
-from urllib.parse import urlsplit
 
-from avcap.errors import UserError
-from avcap.formats.documents import Document, read_document
-from avcap.formats.file_names import readable
+from avcap.core.file_names import readable
 
 VIDEO_SUFFIXES = """.mp4 .avi .mkv .webm .mov .m4v .mpg .mpeg .ts .mts .m2ts .flv .wmv .3gp .ogv .mxf .gif .vob .m2v
     .m2t .mpe .f4v .asf .3g2 .divx .dv .rm .rmvb .qt .ogm .wtv .nut .ivf .y4m .h264 .h265 .hevc .mjpeg .mjpg .apng"""
@@ -25,33 +20,6 @@ SUFFIX_RANKS = {
     for suffix in suffixes.split()
 }
 SUFFIXES_LISTED = 10
-T = TypeVar("T")
-
-
-def is_url(location: str) -> bool:
-    if not location[:8].lower().startswith(("http://", "https://")):
-        return False
-    try:
-        urlsplit(location)
-    except ValueError as error:
-        raise UserError(f"{location!r} is not a valid URL: {error}.") from error
-    return True
-
-
-def split_location(location: str) -> tuple[str, str | None]:
-    """`FILE.zip#NAME` is one file of a zip."""
-    zipped = re.fullmatch(r"(.+\.zip)#(.+)", location, re.IGNORECASE)
-    return (zipped[1], zipped[2]) if zipped else (location, None)
-
-
-def read_location(location: str, parse: Callable[[Document], T]) -> T:
-    """What `parse` makes of the text at a path or URL."""
-    file, member = split_location(location)
-    if not is_url(file):
-        return parse(read_document(Path(file).expanduser(), member))
-    from avcap.download.files import read_file  # most runs never need it
-
-    return read_file(file, lambda path: parse(read_document(path, member)))
 
 
 def media_stem(name: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import resolve_name
 from pathlib import Path
 
-from avcap.plan.keys import digest
+from avcap.core.keys import digest
 
 
 def code_files(kind: type) -> list[Path]:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from avcap.errors import UserError
+from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis
 from avcap.metrics.bleu import bleu_matrix
 from avcap.metrics.cider import Idf, cider_matrix

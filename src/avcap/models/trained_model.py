@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save
 
-from avcap.errors import UserError
-from avcap.formats.atomic import atomic_path, write_text
+from avcap.core.atomic import atomic_path, write_text
+from avcap.core.errors import UserError
+from avcap.core.settings import Settings
 from avcap.models.attention import AttentionCaptioner
 from avcap.models.captioner import Captioner
 from avcap.models.show_and_tell import ShowAndTell
 from avcap.models.vocabulary import Vocabulary
-from avcap.settings.base import Settings
 from avcap.settings.captioner import ModelSettings, Reading
 
 FORMAT_VERSION = 1
@@ -30,18 +30,18 @@ class Input(Settings):
 
 
 @dataclass(frozen=True)
-class System:
+class TrainedModel:
     inputs: list[Input]
     vocabulary: Vocabulary
     captioner: Captioner
 
     @classmethod
-    def untrained(cls, inputs: list[Input], vocabulary: Vocabulary, settings: ModelSettings) -> "System":
+    def untrained(cls, inputs: list[Input], vocabulary: Vocabulary, settings: ModelSettings) -> "TrainedModel":
         kind = AttentionCaptioner if settings.decoder == "attention" else ShowAndTell
         return cls(inputs, vocabulary, kind([(x.width, x.reading) for x in inputs], len(vocabulary), settings))
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device | str = "cpu") -> "System":
+    def load(cls, folder: Path, device: torch.device | str = "cpu") -> "TrainedModel":
         description = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
         if description["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a newer avcap. Upgrade avcap to read it.")

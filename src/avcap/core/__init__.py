@@ -1,0 +1,1 @@
+"""Leaves that import nothing of ours from outside this package."""

@@ -1,0 +1,22 @@
+"""The locations that settings give: paths, URLs and members of zip files."""
+
+import re
+from urllib.parse import urlsplit
+
+from avcap.core.errors import UserError
+
+
+def is_url(location: str) -> bool:
+    if not location[:8].lower().startswith(("http://", "https://")):
+        return False
+    try:
+        urlsplit(location)
+    except ValueError as error:
+        raise UserError(f"{location!r} is not a valid URL: {error}.") from error
+    return True
+
+
+def split_location(location: str) -> tuple[str, str | None]:
+    """`FILE.zip#NAME` is one file of a zip."""
+    zipped = re.fullmatch(r"(.+\.zip)#(.+)", location, re.IGNORECASE)
+    return (zipped[1], zipped[2]) if zipped else (location, None)

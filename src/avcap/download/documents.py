@@ -1,0 +1,20 @@
+"""Reading a text file from a path or a URL."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from avcap.core.locations import is_url, split_location
+from avcap.formats.documents import Document, read_document
+
+T = TypeVar("T")
+
+
+def read_location(location: str, parse: Callable[[Document], T]) -> T:
+    """What `parse` makes of the text at a path or URL."""
+    file, member = split_location(location)
+    if not is_url(file):
+        return parse(read_document(Path(file).expanduser(), member))
+    from avcap.download.files import read_file  # most runs never need it
+
+    return read_file(file, lambda path: parse(read_document(path, member)))

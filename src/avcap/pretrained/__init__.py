@@ -1,0 +1,1 @@
+"""Pretrained vision-language models, which caption with no training here."""
