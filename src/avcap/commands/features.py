@@ -1,4 +1,4 @@
-"""`avcap features`: one encoder's features for loose files."""
+"""`avcap features`: one encoder's features for any media files, outside the workflow."""
 
 import sys
 from collections.abc import Sequence
@@ -29,7 +29,6 @@ def features(
 
     Returns the files that gave no features, by id, with the reason. Each is stored as one zero vector.
     """
-    import shutil
     from functools import partial
 
     from avcap.commands.features_output import FeaturesOutput
@@ -37,7 +36,7 @@ def features(
     from avcap.encoders.base import AudioEncoder
     from avcap.encoders.catalog import make_encoder
     from avcap.encoders.extract import audio_features, visual_features
-    from avcap.formats.resumable import Compute, parts_folder, update_store
+    from avcap.formats.resumable import Compute
     from avcap.formats.store import Store
     from avcap.media.audio import read_audio
     from avcap.settings.hardware import given_hardware
@@ -46,9 +45,7 @@ def features(
     chosen = make_encoder(encoder, settings)
     paths = _by_id([Path(file) for file in files])
     sources = {clip_id: Source(str(path)) for clip_id, path in paths.items()}
-    stored_settings = chosen.feature_settings(hardware.precision)
-    target = FeaturesOutput(Path(output), paths, chosen, stored_settings)
-    earlier = target.claim(overwrite)
+    target = FeaturesOutput(Path(output), paths, chosen, chosen.feature_settings(hardware.precision))
 
     compute: Compute
     if isinstance(chosen, AudioEncoder):
@@ -56,15 +53,7 @@ def features(
         compute = partial(audio_features, encoder=chosen, samples_of=samples_of, hardware=hardware)
     else:
         compute = partial(visual_features, encoder=chosen, locate=sources.__getitem__, hardware=hardware)
-    update_store(
-        target.path,
-        stored_settings,
-        target.identities,
-        lambda ids: target.with_files(compute(ids)),
-        earlier,
-        target.reuse,
-    )
-    shutil.rmtree(parts_folder(target.path), ignore_errors=True)
+    target.update(compute, overwrite)
     with Store(target.path) as store:
         return {i: store[i].attrs["reason"] for i in sources if store[i].attrs["status"] != "ok"}
 
@@ -75,10 +64,10 @@ def _by_id(files: list[Path]) -> dict[str, Path]:
     if not files:
         raise UserError("Name at least one file.")
     for file in files:
+        if file.is_dir():
+            raise UserError(f"{file} is a folder. Name the files in it.")
         if not file.is_file():
-            raise UserError(
-                f"{file} is a folder. Name the files in it." if file.is_dir() else f"There is no file {file}."
-            )
+            raise UserError(f"There is no file {file}.")
     return name_files(files)
 
 
@@ -86,9 +75,7 @@ def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Video, sound or image files.")],
     encoder: Annotated[str, typer.Option(help=ENCODERS)],
     output: Annotated[Path, typer.Option("--output", "-o", help="The HDF5 file to write.")],
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an output that holds something else.")
-    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an output that holds other data.")] = False,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=8.")
     ] = None,

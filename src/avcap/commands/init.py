@@ -1,4 +1,4 @@
-"""`avcap init`: a folder for an experiment."""
+"""`avcap init`: create a folder for an experiment."""
 
 import shutil
 from pathlib import Path

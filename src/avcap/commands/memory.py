@@ -1,4 +1,4 @@
-"""`avcap memory`: a model for `avcap caption`, from text alone."""
+"""`avcap memory`: build a retrieval model for `avcap caption` from captions alone."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from avcap.core.errors import UserError
 from avcap.kernels.host import as_guest
 
 FRAMES = 4  # of each clip; eight take twice as long and score the same
-RESUME = ".embedded"  # in the output folder, until the memory is whole
+RESUME = ".embedded"  # holds finished embeddings, inside the output folder, so that a killed run can resume
 
 
 @as_guest()
@@ -49,7 +49,7 @@ def memory(
         raise UserError("Name at least one file of captions.")
     groups = gather(texts.captions, train={}, held_out={})
 
-    # A slip in the arguments shows before torch is imported.
+    # Imported only now, so that a mistake in the arguments is reported without waiting for torch.
     from avcap.retrieval.embedding import embed_groups
     from avcap.retrieval.folder import check_room_for_memory, save_memory
     from avcap.retrieval.memory import Index, Memory
@@ -71,12 +71,12 @@ def command(
         typer.Argument(metavar="CAPTIONS...", help="Files of captions or of plain sentences, or msrvtt or msvd."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
-    encoder: Annotated[str, typer.Option(help="siglip2, or xclip, which is quicker and less apt.")] = "siglip2",
+    encoder: Annotated[str, typer.Option(help="siglip2, or xclip, which is faster but less accurate.")] = "siglip2",
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An encoder setting, such as max_vectors=8.")
     ] = None,
     exact: Annotated[
-        int | None, typer.Option(help="How many captions SigLIP 2 reads. The rest are estimated from them.")
+        int | None, typer.Option(help="How many captions SigLIP 2 embeds. The others' embeddings are estimated.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the memory in that folder.")] = False,
     device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,

@@ -1,1 +1,1 @@
-"""Leaves that import nothing of ours from outside this package."""
+"""Basic types and helpers. Nothing here imports another avcap package."""

@@ -1,4 +1,4 @@
-"""Writing files so that a half-written one never passes as whole."""
+"""Atomic writes: a crash or a kill never leaves a half-written file under its final name."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`, which becomes `path` if the block succeeds."""
+    """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = hidden_beside(path, f".{uuid4().hex[:8]}.tmp")
     try:
@@ -24,7 +24,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise
-        # Libraries bury this among their internals, and name the temporary file or none.
+        # A library's own message for a full disk is obscure, and names the temporary file or no file at all.
         raise OSError(f"There is no room to write {path}: {os.strerror(error.errno)}") from error
     finally:
         temporary.unlink(missing_ok=True)
@@ -37,7 +37,7 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """A hidden folder to write to. Its files move into `folder` if the block succeeds."""
+    """Yield a hidden staging folder, and move its files into `folder` if the block succeeds."""
     stage = folder / ".new"
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""The folder for what is downloaded or built once, and is safe to delete."""
+"""The cache folder holds what is downloaded or built once. It is safe to delete, and may not exist yet."""
 
 import os
 from pathlib import Path
@@ -7,5 +7,4 @@ from platformdirs import user_cache_path
 
 
 def cache_folder() -> Path:
-    """It may not exist yet."""
     return Path(os.environ.get("AVCAP_CACHE") or user_cache_path("avcap"))

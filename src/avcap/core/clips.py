@@ -23,7 +23,7 @@ class Clip:
     video: Source
     audio: Source  # the same as `video`, unless the sound comes from elsewhere
     split: Split = "test"
-    group: str | None = None  # the source video, which a split never divides
+    group: str | None = None  # the video that it was cut from; a group's clips all go to the same split
     tags: tuple[str, ...] = ()
 
 
@@ -31,12 +31,12 @@ class Clip:
 class Dataset:
     clips: list[Clip]
     captions: dict[str, list[str]]  # by clip id, as people wrote them
-    left_out: dict[str, str] = field(default_factory=dict)  # why, for each id that is not among `clips`
-    other_names: dict[str, str] = field(default_factory=dict)  # the id for each name in the id map, or COCO number
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason, for each id that is not in `clips`
+    other_names: dict[str, str] = field(default_factory=dict)  # clip ids by alias: an id map's name or a COCO number
 
 
 class Unavailable(Exception):
-    """Why a clip has no pictures, or no sound. It never had any (absent), or they cannot be had (lost)."""
+    """A clip lacks a modality: it never had it ("absent"), or it cannot be downloaded or decoded ("lost")."""
 
     def __init__(self, status: Literal["absent", "lost"], reason: str) -> None:
         super().__init__(status, reason)

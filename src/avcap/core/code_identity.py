@@ -1,4 +1,4 @@
-"""A fingerprint of the code behind a user's own class."""
+"""A fingerprint of the source code of a user's own class, so that editing it reruns what depends on it."""
 
 import ast
 import sys
@@ -11,14 +11,14 @@ from avcap.core.keys import digest
 
 
 def code_files(kind: type) -> list[Path]:
-    """Its module, and the modules from the same place that this imports, even inside a function. None of avcap's."""
+    """The class's source file and the user's modules that it imports, directly or not. Empty for avcap's classes."""
     name, _, _ = kind.__module__.partition(".")
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     if name == "avcap" or not file or not file.endswith(".py"):
         return []
     path = Path(file).absolute()
     root = path.parents[kind.__module__.count(".") + (path.name == "__init__.py")]
-    # Beside an installed package lie all the other libraries, which are not the user's code.
+    # In site-packages, follow imports only within the class's own package: its neighbours are other people's libraries.
     is_installed = root.name in ("site-packages", "dist-packages")
     found, waiting = set(), [path]
     while waiting:
@@ -34,13 +34,13 @@ def code_files(kind: type) -> list[Path]:
 
 
 def code_identity(kind: type) -> str:
-    """Comments and layout do not count. Empty for avcap's own classes, which have a `version`."""
+    """A hash that ignores comments and formatting. Empty for avcap's own classes, which have a `version` instead."""
     files = code_files(kind)
     return digest([ast.unparse(_parsed(file)) for file in files]) if files else ""
 
 
 def _parsed(path: Path) -> ast.Module:
-    with suppress(SyntaxError, ValueError):  # the import that needs it will say what is wrong
+    with suppress(SyntaxError, ValueError):  # Python reports the error when the file is really imported
         return ast.parse(path.read_bytes())
     return ast.parse("")
 

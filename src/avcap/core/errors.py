@@ -1,4 +1,4 @@
-"""Errors that the user can mend. They are shown as one message, never as a traceback."""
+"""Errors that the user can fix. They are shown as one message, never as a traceback."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -6,7 +6,7 @@ from itertools import islice
 
 
 class UserError(Exception):
-    """Bad input or settings. The message names the cause and, where it can, the cure."""
+    """Bad input or settings. The message names the cause and, where it can, the fix."""
 
 
 def some(names: Collection[str], most: int = 5) -> str:

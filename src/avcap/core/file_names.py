@@ -1,4 +1,4 @@
-"""File names at their extremes: as long as the file system allows, or not in UTF-8."""
+"""Awkward file names: those that are not valid UTF-8, or are as long as the file system allows."""
 
 import hashlib
 import os
@@ -8,12 +8,12 @@ MAX_NAME_BYTES = 255  # on ext4, XFS, APFS and Lustre alike
 
 
 def readable(name: str) -> str:
-    r"""Text that any file can hold: a byte that is not UTF-8 is spelt out, as in `caf\xe9`."""
+    r"""`name` as valid UTF-8, with any other byte escaped, as in `caf\xe9`."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def fitted(name: str, ending: str) -> str:
-    """`name + ending`. If that is too long for a file, a hash stands for the end of `name`, and keeps it distinct."""
+    """`name + ending`. If that is too long for a file name, a hash replaces the end of `name`, to keep it unique."""
     whole = os.fsencode(name)
     room = MAX_NAME_BYTES - len(os.fsencode(ending))
     if len(whole) <= room:
@@ -23,5 +23,5 @@ def fitted(name: str, ending: str) -> str:
 
 
 def hidden_beside(path: Path, ending: str) -> Path:
-    """`.NAME` with `ending`, for a working file that belongs to `path`."""
+    """The path of a hidden working file for `path`: `.<name><ending>`, in the same folder."""
     return path.with_name(fitted(f".{path.name}", ending))

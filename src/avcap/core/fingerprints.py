@@ -1,4 +1,4 @@
-"""Short texts that stand for files' contents, whatever their paths and times."""
+"""Fingerprints: short strings that identify a file by its content, whatever its path and modification time."""
 
 import hashlib
 import json
@@ -6,9 +6,8 @@ import os
 import stat
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Self
 
 from avcap.core.atomic import write_text
 from avcap.core.cache import cache_folder
@@ -16,25 +15,24 @@ from avcap.core.clips import Source
 from avcap.core.keys import digest
 
 SAMPLES, SAMPLE_BYTES = 5, 8192
-# In these, an edit changes neither the size nor the bytes far from it, so a sample would miss it.
+# These formats are hashed in full: an edit changes neither their size nor distant bytes, so sampling would miss it.
 UNCOMPRESSED = (".wav", ".wave", ".w64", ".aif", ".aiff", ".au", ".caf", ".y4m", ".dv", ".bmp", ".ppm", ".tif", ".tiff")
-SETTLED_NS = 2_000_000_000  # a file that was written more lately could change again and keep its times
+SETTLED_NS = 2_000_000_000  # timestamps are coarse, so a file younger than this could change again and keep them
 MISSING = "missing"
 
 
-def file_digest(path: Path) -> str:
-    """The SHA-256 of the contents."""
-    with path.open("rb") as file:
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:  # noqa: PTH123 (Path is slow, and there may be a million files)
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def whole(path: str) -> str:
-    with open(path, "rb") as file:  # noqa: PTH123 (Path is slow, and there may be a million)
-        return f"{os.fstat(file.fileno()).st_size} {hashlib.file_digest(file, 'sha256').hexdigest()[:20]}"
+    """A fingerprint of the file's size and all its bytes."""
+    return f"{os.path.getsize(path)} {file_digest(path)[:20]}"  # noqa: PTH202
 
 
 def sampled(path: str) -> str:
-    """Of a media file: its size, and its bytes at both ends and at even steps between."""
+    """A quick fingerprint for media: the file's size, and a few evenly spaced blocks, from its first to its last."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         size = os.fstat(file.fileno()).st_size
         if size <= 2 * SAMPLES * SAMPLE_BYTES or path.lower().endswith(UNCOMPRESSED):
@@ -44,8 +42,8 @@ def sampled(path: str) -> str:
         return f"{size} {hashlib.sha256(samples).hexdigest()[:20]}"
 
 
-class Fingerprints:
-    """Reads a file again only if the file system says that it may have changed. With a `topic`, that is cached."""
+class Fingerprints(AbstractContextManager["Fingerprints"]):
+    """Hashes a file again only if its `stat` has changed. Given a `topic`, results are cached on disk under it."""
 
     def __init__(self, topic: str | Path | None = None, read: Callable[[str], str] = sampled) -> None:
         self._path = cache_folder() / "fingerprints" / digest(str(Path(topic).absolute())) if topic else None
@@ -56,11 +54,11 @@ class Fingerprints:
                 self._known = json.loads(self._path.read_bytes())
 
     def of(self, path: str | Path) -> str:
-        """MISSING if it cannot be read."""
+        """The file's fingerprint, or MISSING if it cannot be read."""
         path = str(path)
         try:
             status = os.stat(path)  # noqa: PTH116
-            # No program can set the time of the last change, which a rename or a copy also moves.
+            # Unlike mtime, ctime cannot be set back by a program, and a rename or a copy updates it too.
             state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             if (known := self._known.get(path)) and known[0] == state:
                 return known[1]
@@ -74,19 +72,16 @@ class Fingerprints:
         return found
 
     def of_source(self, source: Source) -> str:
-        """Changes with a file's content and with the span. A URL or an archive's member is known by its name."""
+        """A fingerprint of the file and the time span. A URL or an archive member is identified by its name."""
         found = self.of(source.location) if source.kind == "file" else source.kind
         name = ascii(source.location) if found == MISSING or source.kind != "file" else ""
         return f"{found} {name}{source.start}:{source.end}"
 
     def save(self) -> None:
         if self._path and self._is_changed:
-            with suppress(OSError):  # with a cache that cannot be written, the files are read again next time
+            with suppress(OSError):  # a read-only cache only means hashing the files again next time
                 write_text(self._path, json.dumps(self._known))
             self._is_changed = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.save()
@@ -97,7 +92,7 @@ def identity(source: Source) -> str:
 
 
 def content_of(location: Path, files: list[Path] | None = None) -> str:
-    """Of every byte of a file, or of the `files` in the folder `location` and of their names in it."""
+    """A fingerprint of every byte of the file `location` or, for a folder, of its `files` and their relative paths."""
     with Fingerprints(location, whole) as known:
         if files is None:
             return known.of(location)

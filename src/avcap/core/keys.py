@@ -1,4 +1,4 @@
-"""Text that changes exactly when a result would. Snakemake compares it to decide what to rerun."""
+"""Keys: strings that change exactly when a result would change. Comparing them decides what is rerun."""
 
 import hashlib
 import json
@@ -10,18 +10,18 @@ from pydantic_core import to_jsonable_python
 
 @dataclass(frozen=True)
 class Untracked:
-    """A param that reruns nothing, as Snakemake does not compare objects. A digest in the key stands for it."""
+    """Hides a rule's param from Snakemake, which does not compare objects. Put a digest of the value in the key."""
 
     value: Any = field(repr=False)
 
 
 def as_key(**settings: Any) -> str:
-    """Snakemake overlooks changes in objects and sees some where only a dict's order differs, so it gets JSON."""
+    """Sorted JSON, because Snakemake misses changes inside objects, and takes a reordered dict for a change."""
     return json.dumps(settings, sort_keys=True, default=to_jsonable_python)
 
 
 def readable_key(model: str, settings: Any) -> str:
-    """A file name: the last part of the model's name, and a digest of all that decides the file."""
+    """A file name: the last part of the model's name, and a digest of the settings that produce the file."""
     return f"{model.replace(':', '/').rpartition('/')[2]}-{digest(settings, 8)}"
 
 

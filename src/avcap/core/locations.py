@@ -17,6 +17,6 @@ def is_url(location: str) -> bool:
 
 
 def split_location(location: str) -> tuple[str, str | None]:
-    """`FILE.zip#NAME` is one file of a zip."""
+    """Split `FILE.zip#NAME` into the zip file and its member. Any other location has no member."""
     zipped = re.fullmatch(r"(.+\.zip)#(.+)", location, re.IGNORECASE)
     return (zipped[1], zipped[2]) if zipped else (location, None)

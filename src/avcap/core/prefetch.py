@@ -1,4 +1,4 @@
-"""Running slow producers ahead of their consumer, in order and in bounded memory."""
+"""Prefetching in background threads, with results in order and bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 BYTES_PER_THREAD = 48 << 20  # over three minutes of VGG-16's frames, and half a minute of C3D's
-LEAST_BYTES = 16 << 10  # what an item counts as, if it holds no larger arrays
-STREAMS_PER_THREAD = 4  # that may be begun ahead, so that a long clip does not hold up the threads behind it
+LEAST_BYTES = 16 << 10  # the size charged for a small item, which bounds how many can be queued
+STREAMS_PER_THREAD = 4  # submitted in advance, so that other threads stay busy while one reads a long clip
 _END = object()
 
 
 def prefetch(streams: Iterable[Iterable[T]], threads: int, most_bytes: int | None = None) -> Iterator[T]:
-    """The items of all `streams`, chained. Each stream runs in a thread, and all pause while `most_bytes` wait."""
+    """Like `chain(*streams)`, with the streams read in threads. Reading pauses while `most_bytes` are queued."""
     buffer = _Buffer(threads * BYTES_PER_THREAD if most_bytes is None else most_bytes)
     waiting = iter(streams)
     running: deque[tuple[Future[None], deque[Any]]] = deque()
@@ -36,7 +36,7 @@ def prefetch(streams: Iterable[Iterable[T]], threads: int, most_bytes: int | Non
 
 
 def each_ahead(function: Callable[[Any], T], items: Iterable[Any], threads: int) -> Iterator[T]:
-    """`map`, in threads that run only a little ahead."""
+    """Like `map`, in threads. Unlike `Executor.map`, it submits only a few items ahead of the consumer."""
     waiting = iter(items)
     running: deque[Future[T]] = deque()
     with ThreadPoolExecutor(threads) as pool:
@@ -51,7 +51,7 @@ def each_ahead(function: Callable[[Any], T], items: Iterable[Any], threads: int)
 
 
 class _Buffer:
-    """The bytes that wait in all the streams' queues."""
+    """One memory budget, shared by the queues of all the streams."""
 
     def __init__(self, most_bytes: int) -> None:
         self._room, self._changed, self._is_abandoned = most_bytes, Condition(), False
@@ -59,7 +59,7 @@ class _Buffer:
 
     def fill(self, queue: deque[Any], stream: Iterable[Any]) -> None:
         def may_go_on() -> bool:
-            # Later streams can take all the room, so the one that the consumer waits for needs none.
+            # The stream that the consumer waits for may exceed the budget, or later streams could deadlock it.
             return self._room > 0 or self._is_abandoned or (queue is self._drained and not queue)
 
         try:

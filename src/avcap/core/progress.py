@@ -1,4 +1,4 @@
-"""Progress bars, for when someone is watching."""
+"""Progress bars. They are shown only on a terminal."""
 
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,1 +1,1 @@
-"""Pictures and sound from media files."""
+"""Decoding frames and sound from media files."""

@@ -1,35 +1,34 @@
-"""One running time for MPEG transport and program streams, whose clock restarts or jumps where they were joined."""
+"""Continuous time for MPEG transport and program streams, whose timestamps jump where recordings were joined."""
 
 import math
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import dropwhile
 from typing import NamedTuple
 
 from av import Packet, time_base
 from av.container import InputContainer
 
 FORMATS = ("mpegts", "mpeg")
-TICKS = 90_000  # a second, in every stream of these formats
-# The ffmpeg command takes the same steps for a discontinuity.
+TICKS = 90_000  # per second, in every stream of these formats
+# A larger step between timestamps is a discontinuity. The ffmpeg command uses the same thresholds.
 MAX_STEP_FORWARD = 10 * TICKS
 MAX_STEP_BACK = TICKS // 10
-MAX_INTERLEAVE = TICKS  # by which one stream is usually stored ahead of another
+MAX_INTERLEAVE = TICKS  # how far one stream is usually stored ahead of another, at most
 
 
 @dataclass(slots=True)
 class _StreamTime:
-    offset: int  # from the stored times to the running time
-    last: int  # the running time of the last packet
-    expected: int  # and of the next
+    offset: int  # continuous time minus stored timestamp
+    last: int  # the continuous time of the last packet
+    expected: int  # the continuous time at which the next packet should begin
 
 
 class Clock:
-    """Rewrites the times of packets, taken in the order of the file, so that they run on across each jump."""
+    """Rewrites the timestamps of packets, given in file order, so that time is continuous across each jump."""
 
     def __init__(self, time: int, offset: int = 0) -> None:
-        self.offset = offset  # since the latest jump
+        self.offset = offset  # continuous time minus stored timestamp, since the latest jump
         self.has_jumped = False
         self._streams: dict[int, _StreamTime] = {}
         self._furthest = time
@@ -45,13 +44,13 @@ class Clock:
         own = self._streams.get(packet.stream_index)
         if own is None:
             start = stamp + self.offset
-            if abs(start - self._furthest) > MAX_STEP_FORWARD:  # its first time is damaged, or the file's is
+            if abs(start - self._furthest) > MAX_STEP_FORWARD:  # this timestamp or the file's start time is damaged
                 start, self.has_jumped = self._furthest, True
             own = self._streams[packet.stream_index] = _StreamTime(start - stamp, start, start)
-        elif own.expected < self._furthest - MAX_STEP_FORWARD:  # it was paused, maybe across a jump
+        elif own.expected < self._furthest - MAX_STEP_FORWARD:  # this stream paused, and may have missed a jump
             own.offset = self.offset
         if not self._follows(own, stamp + own.offset):
-            # The first stream to meet a jump closes it. The others move as far, which keeps them in step.
+            # The first stream to reach a jump sets the new offset. The others reuse it, which keeps them in sync.
             if not self._follows(own, stamp + self.offset):
                 was_paused = own.expected < self._furthest - MAX_INTERLEAVE
                 self.offset = (self._furthest if was_paused else own.expected) - stamp
@@ -72,19 +71,19 @@ class Clock:
 
 
 def _is_continuous(packet: Packet) -> bool:
-    """Subtitles and data pause at will, so their times say nothing of the clock."""
+    """Subtitle and data streams have long gaps, so a jump in their timestamps means nothing."""
     return packet.stream is not None and packet.stream.type in ("video", "audio")
 
 
 class KeyPacket(NamedTuple):
-    time: int  # running
+    time: int  # continuous
     position: int  # in bytes
     offset: int
 
 
 @dataclass
 class Index:
-    """What these formats do not state: how long they run, and where in the file each time is."""
+    """A file's duration and the positions of its key frames. These formats store neither, so all packets are read."""
 
     end: int = 0
     has_jumps: bool = False
@@ -106,15 +105,11 @@ class Index:
         return index
 
     def seek(self, container: InputContainer, stream: int, seconds: float) -> KeyPacket | None:
-        """Moves to before the last key packet before `seconds`, and returns it. None means to read from the start."""
+        """Seek to just before the last key packet before `seconds`, and return it. None means: read from the start."""
         keys = self.keys.get(stream, [])
         place = bisect(keys, math.floor(seconds * TICKS), key=lambda key: key.time) - 1
         if place < 1:
             return None
-        # From one key packet earlier, the parser has time to find where frames begin.
+        # Land one key packet earlier, so that the parser has found the frame boundaries by then.
         container.seek(keys[place - 1].position, unsupported_byte_offset=True)
         return keys[place]
-
-
-def from_key(packets: Iterator[Packet], stream: int, key: KeyPacket) -> Iterator[Packet]:
-    return dropwhile(lambda packet: packet.stream_index != stream or (packet.pos or 0) < key.position, packets)

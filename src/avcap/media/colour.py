@@ -1,4 +1,4 @@
-"""Colours that FFmpeg's scaler does not bring to ordinary RGB: HDR, and unusual matrices.
+"""Conversion to ordinary RGB of what FFmpeg's scaler cannot convert well: HDR, and unusual colour matrices.
 
 The formulas are those of ITU-R BT.2100, and the code numbers those of ITU-T H.273. The scaler's own tone mapping
 spends seconds on its tables for each clip, and leaves colours pale.
@@ -6,12 +6,11 @@ spends seconds on its tables for each clip, and leaves colours pale.
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange
-
-from avcap.media.planes import plane_rows
 
 PQ, HLG = 16, 18
 HDR_TRANSFERS = (PQ, HLG)
@@ -20,7 +19,7 @@ BT709, UNSPECIFIED, BT601, BT2020, YCGCO, ICTCP = 1, 2, 5, 9, 8, 14
 SCALER_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)  # it refuses the others
 BT2020_LIKE_MATRICES = (10, 11, 15)
 YCGCO_TO_RGB = np.array([[1, -1, 1], [1, 1, 0], [1, -1, -1]])
-# The reversible forms store RGB of two bits or one bit fewer, with their chroma doubled.
+# Gains for YCgCo-Re and YCgCo-Ro, whose RGB has two bits or one bit fewer than the signal, and whose chroma is doubled.
 REVERSIBLE_YCGCO = {16: 4, 17: 2}
 LMS_TO_ICTCP = {
     PQ: np.array([[2048, 2048, 0], [6610, -13613, 7003], [17933, -17390, -543]]) / 4096,
@@ -34,9 +33,9 @@ PRIMARIES_TO_BT709 = {1: np.eye(3), 12: P3_TO_BT709}  # HDR with any other tag i
 
 WHITE_NITS = 203  # the reference white of BT.2408, at which SDR is placed in HDR
 HLG_PEAK_NITS = 1000
-KNEE = 0.5  # light up to this share of white is kept, and all above it is rolled off
+KNEE = 0.5  # tone mapping keeps light up to this fraction of white, and compresses what is brighter
 DISPLAY_GAMMA = 2.4  # of BT.1886
-LEVELS = 1 << 12  # of a signal here, to which 8-bit and 10-bit ones are raised
+LEVELS = 1 << 12  # signals are processed at 12 bits, so 8-bit and 10-bit ones are scaled up
 LIGHT_LEVELS = 1 << 16
 
 Scale = Callable[..., VideoFrame]  # `VideoReformatter.reformat`, already given the frame and the size
@@ -47,7 +46,7 @@ def has_unusual_matrix(frame: VideoFrame) -> bool:
 
 
 def scaler_matrix(frame: VideoFrame) -> int | None:
-    """A matrix that the scaler accepts: None for the frame's own, or else the nearest to it."""
+    """None if the scaler accepts the frame's own matrix, or else the nearest one that it does accept."""
     if not has_unusual_matrix(frame):
         return None
     if frame.colorspace in BT2020_LIKE_MATRICES or frame.color_primaries == BT2020:
@@ -66,7 +65,7 @@ def to_sdr(frame: VideoFrame, scaled: Scale) -> np.ndarray:
     elif gain := REVERSIBLE_YCGCO.get(frame.colorspace):
         signal = _by_matrix(frame, scaled, YCGCO_TO_RGB * [gain, gain / 2, gain / 2])
     elif transfer in HDR_TRANSFERS:
-        if frame.colorspace == UNSPECIFIED and not frame.format.is_rgb:  # for which the scaler takes BT.601
+        if frame.colorspace == UNSPECIFIED and not frame.format.is_rgb:  # the scaler would assume BT.601
             matrix = BT2020
         signal = _planes(scaled("gbrp12le", matrix))[[2, 0, 1]]
     else:
@@ -83,7 +82,7 @@ def to_sdr(frame: VideoFrame, scaled: Scale) -> np.ndarray:
 
 
 def _by_matrix(frame: VideoFrame, scaled: Scale, to_rgb: np.ndarray) -> np.ndarray:
-    """The scaler only resizes the planes here: it is told that they have the same matrix on both sides."""
+    """Convert to RGB with our own matrix. Given equal source and target matrices, the scaler only resizes."""
     stated = frame.color_range
     planes = _planes(scaled("yuv444p12le", BT709, BT709, src_color_range=stated, dst_color_range=stated))
     is_full = stated == ColorRange.JPEG or frame.colorspace in REVERSIBLE_YCGCO
@@ -92,18 +91,23 @@ def _by_matrix(frame: VideoFrame, scaled: Scale, to_rgb: np.ndarray) -> np.ndarr
     return signal.round().clip(0, LEVELS - 1).astype(np.uint16)
 
 
+def plane_rows(plane: Any, dtype: str) -> np.ndarray:
+    """A (height, width) view of a frame's plane, without the padding that ends each row."""
+    return np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
+
+
 def _planes(frame: VideoFrame) -> np.ndarray:
     return np.stack([plane_rows(plane, "<u2") for plane in frame.planes])
 
 
 def _mixed(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    # Unlike `@`, this starts no threads, and clips are already read side by side.
+    # Unlike `@`, einsum starts no threads. Clips are already decoded in parallel.
     return np.einsum("oc,chw->ohw", matrix.astype(np.float32), planes)
 
 
 @cache
 def _linear_light(transfer: int) -> np.ndarray:
-    """For each level of the signal: the light that a display gives, in units of white."""
+    """A lookup table from signal level to displayed light, where reference white is 1."""
     signal = np.linspace(0, 1, LEVELS)
     if transfer == PQ:
         root = signal ** (1 / 78.84375)

@@ -1,4 +1,4 @@
-"""The one frame reader: a clip's pictures at 24 frames a second."""
+"""Reading a clip's frames, at 24 frames a second."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,17 +7,18 @@ from av import CodecContext, Packet, VideoFrame
 
 from avcap.core.clips import Source, Unavailable
 from avcap.media.colour import HDR_TRANSFERS, has_unusual_matrix
-from avcap.media.container import MAX_SECONDS, TOO_LONG, Track, file_of, open_track
+from avcap.media.container import file_of, open_track
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.images import image_frames, open_image
-from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, Pixels, alpha_range
+from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, Pixels, alpha_plane
 from avcap.media.skipping import Skipper
+from avcap.media.track import MAX_SECONDS, TOO_LONG, Track
 
 __all__ = ["FPS", "Pixels", "read_frames", "spread"]
 
 FPS = 24
-SQUARE_ENOUGH = 0.01  # encoders state such ratios only to make up for rounding the size to even numbers
-MAX_PIXEL_ASPECT = 10  # a ratio beyond this, either way, is a damaged header's
+SQUARE_ENOUGH = 0.01  # a pixel aspect ratio this close to 1 only compensates for rounding the size to even numbers
+MAX_PIXEL_ASPECT = 10  # a ratio beyond this, either way, comes from a damaged header
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders ignore WebM's alpha
 
 Timed = tuple[VideoFrame, float, float]  # with the seconds at which it begins and ends
@@ -28,8 +29,8 @@ def read_frames(
 ) -> Iterator[VideoFrame]:
     """A frame for each 24th of a second, and at least one, dropped or repeated as by ffmpeg's `fps` filter.
 
-    A repeated frame is the same object. Nothing is converted to RGB until `Pixels` is asked. Where a frame's
-    index `is_wanted` by nobody, an earlier frame may stand in for it. `findings` is filled in as frames are read.
+    A repeated frame is the same object. Use `Pixels` to convert frames to RGB. Where `is_wanted(index)` is false,
+    decoding may be skipped and an earlier frame repeated. `findings` is filled in as frames are read.
     """
     findings = findings or Findings()
     with losing_only_this_clip():
@@ -68,11 +69,10 @@ def _tick(seconds: float) -> int:
 
 
 def _video_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iterator[Timed]:
-    """A frame with no time follows the one before."""
     if track.decoder.width * track.decoder.height > MAX_PIXELS:
         raise Unavailable("lost", TOO_LARGE)
-    track.decoder.thread_count = 1  # clips are decoded side by side instead
-    usual = 1 / float(track.stream.guessed_rate or FPS)
+    track.decoder.thread_count = 1  # clips are decoded in parallel instead
+    frame_seconds = 1 / float(track.stream.guessed_rate or FPS)
     is_avi = track.container.format.name == "avi"
     ends, has_begun = -track.start, False
 
@@ -81,33 +81,33 @@ def _video_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iter
         return is_wanted is None or len(ticks) > FPS or any(map(is_wanted, ticks))
 
     def choose_decoder(packet: Packet) -> None:
-        # Browsers announce alpha in recordings that have none, so only the packets tell.
+        # Browsers declare alpha in recordings that have none, so check a packet and not the header.
         if not track.decoder.is_open and packet.has_sidedata("matroska_block_additional"):
             track.decoder = CodecContext.create(ALPHA_DECODERS[track.decoder.name], "r")
             track.decoder.thread_count = 1
 
     prepare_for = Skipper(track.container, track.stream, is_needed).prepare_for if is_wanted else None
-    labeller = _Labeller(track)
+    tagger = _DisplayTagger(track)
     for frame in track.decode(choose_decoder if track.decoder.name in ALPHA_DECODERS else prepare_for):
         # An AVI's frames are timed by when they leave the decoder, which holds some back to reorder them.
-        delay = track.decoder.reorder_depth * usual if is_avi and frame.pts is None else 0
+        delay = track.decoder.reorder_depth * frame_seconds if is_avi and frame.pts is None else 0
         begins = track.time_of(frame, otherwise=ends + delay) - delay
         if has_begun and track.is_stray(begins, ends):
             begins = ends
-        ends, has_begun = begins + (track.duration(frame.duration) if frame.duration else usual), True
-        labeller.label(frame)
+        ends, has_begun = begins + (track.duration(frame.duration) if frame.duration else frame_seconds), True
+        tagger.tag(frame)
         yield frame, begins, ends
 
 
-class _Labeller:
-    """Tells `Pixels` what it must know of a frame that is not shown as it is stored, and notes the correction."""
+class _DisplayTagger:
+    """Attaches a `Display` to transparent frames and those with non-square pixels, and records each correction."""
 
     def __init__(self, track: Track) -> None:
         self._track, self._corrections = track, track.findings.corrections
         self._aspect = _pixel_aspect(float(track.stream.sample_aspect_ratio or 1))
         self._format_name, self._has_alpha = "", False
 
-    def label(self, frame: VideoFrame) -> None:
+    def tag(self, frame: VideoFrame) -> None:
         if self._track.may_jump:  # a broadcast changes between 4:3 and 16:9 from one programme to the next
             self._aspect = _pixel_aspect(float(self._track.decoder.sample_aspect_ratio or 1))
         if (form := frame.format).name != self._format_name:
@@ -125,9 +125,9 @@ class _Labeller:
             frame.opaque = Display(self._aspect, is_transparent)  # PyAV's slot for the caller's own data
 
     def _is_transparent(self, frame: VideoFrame) -> bool:
-        least, most = alpha_range(frame)
+        alpha = alpha_plane(frame, frame.width, frame.height)
         # In an AVI, the fourth byte of 32-bit RGB is often only padding, and then zero.
-        return least < 255 and not (most == 0 and self._track.container.format.name == "avi")
+        return bool(alpha.min() < 255 and (self._track.container.format.name != "avi" or alpha.any()))
 
 
 def _pixel_aspect(stated: float) -> float:
@@ -135,5 +135,5 @@ def _pixel_aspect(stated: float) -> float:
 
 
 def spread(wanted: int, among: int) -> list[int]:
-    """The middles of `wanted` equal parts of range(among)."""
+    """`wanted` evenly spaced indices below `among`: the middle of each of that many equal parts."""
     return [(2 * part + 1) * among // (2 * wanted) for part in range(wanted)]

@@ -1,4 +1,4 @@
-"""Stills and animated images. Pillow knows their tiles, palettes and profiles better than a video decoder does."""
+"""Reading still and animated images with Pillow, which handles tiles, palettes and profiles better than FFmpeg."""
 
 import io
 import re
@@ -21,19 +21,19 @@ from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display
 
 register_heif_opener()
 
-# Pillow's other readers are left out, since some of them take a video's first bytes for their own.
+# Pillow's other readers are left out, since some of them mistake a video for an image.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
 ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in the others, further pictures are pages, previews or depth maps
-# FFmpeg decodes these to the same bytes, or for JPEG to within its rounding, so what it gave needs no correction.
+# FFmpeg, which avcap 0.2.0 used, gives the same pixels for these (for JPEG, up to rounding): they are not "corrected".
 PLAIN_FORMATS, PLAIN_MODES = ("PNG", "GIF", "BMP", "JPEG"), ("1", "L", "P", "RGB", "RGBA")
 STILL_BRANDS = (b"heic", b"heix", b"mif1", b"avif")
-MOTION_JPEG = (".mjpeg", ".mjpg")  # JPEGs end to end, which only the name tells from a photo with a preview
+MOTION_JPEG = (".mjpeg", ".mjpg")  # concatenated JPEGs; only the suffix tells them from a photo with a preview
 HEADER_BYTES = 4096
-SHORTEST_DELAY_MS, DEFAULT_DELAY_MS = 10, 100  # for a frame that states less, as in FFmpeg
+SHORTEST_DELAY_MS, DEFAULT_DELAY_MS = 10, 100  # as in FFmpeg, a delay that is too short becomes the default
 
 
 def open_image(path: Path) -> ImageFile | None:
-    """None for a file that is no image, whatever its suffix."""
+    """The opened image, or None if the file's content is not an image."""
     if path.suffix.lower() in MOTION_JPEG:
         return None
     try:
@@ -67,9 +67,8 @@ def image_frames(
         except (EOFError, OSError, SyntaxError, ValueError, IndexError, RuntimeError) as error:
             if index == first:
                 raise
-            if not isinstance(error, EOFError):  # each picture is drawn on the last, so no later one can be had
-                findings.damaged += 1
-                findings.corrections.add("damage")
+            if not isinstance(error, EOFError):  # each frame is drawn over the last, so the later ones are lost too
+                findings.add_damage()
             return
         stated = image.info.get("duration") or 0
         delay_ms = stated if stated > SHORTEST_DELAY_MS else DEFAULT_DELAY_MS
@@ -82,12 +81,12 @@ def image_frames(
 def _frame(image: ImageFile, hdr_tags: tuple[int, int] | None, findings: Findings) -> VideoFrame:
     if image.width * image.height > MAX_PIXELS:
         raise Unavailable("lost", TOO_LARGE)
-    is_deep = any(";16" in str(tile.args) or ";15" in str(tile.args) for tile in image.tile)
+    has_high_bit_depth = any(";16" in str(tile.args) or ";15" in str(tile.args) for tile in image.tile)
     image.load()
-    is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    if is_turned or is_deep or image.mode not in PLAIN_MODES:
+    is_rotated = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    if is_rotated or has_high_bit_depth or image.mode not in PLAIN_MODES:
         findings.corrections.add("image")
-    picture = _eight_bits(ImageOps.exif_transpose(image) if is_turned else image)
+    picture = _eight_bits(ImageOps.exif_transpose(image) if is_rotated else image)
     alpha = _in_mode(picture, "RGBA").getchannel("A") if picture.has_transparency_data else None
     profile = None if hdr_tags else image.info.get("icc_profile")
     colours = _in_srgb(picture, profile, findings) if profile else _in_mode(picture, "RGB")
@@ -104,13 +103,13 @@ def _frame(image: ImageFile, hdr_tags: tuple[int, int] | None, findings: Finding
 
 
 def _in_mode(picture: Image.Image, mode: str) -> Image.Image:
-    if picture.mode == "P" and picture.has_transparency_data:  # Pillow warns of a direct way to RGB
+    if picture.mode == "P" and picture.has_transparency_data:  # Pillow warns if these go straight to RGB
         picture = picture.convert("RGBA")
     return picture if picture.mode == mode else picture.convert(mode)
 
 
 def _eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow would clip deeper greys at 255, where they should be scaled."""
+    """Scale 16-bit, 32-bit and floating-point greyscale to 8 bits. Pillow's own conversion would clip it at 255."""
     if picture.mode[0] not in "IF":
         return picture
     levels = np.nan_to_num(np.asarray(picture, np.float32))
@@ -119,7 +118,7 @@ def _eight_bits(picture: Image.Image) -> Image.Image:
 
 
 def _in_srgb(picture: Image.Image, profile: bytes, findings: Findings) -> Image.Image:
-    """Phones store photos in Display P3, and printers in CMYK. Like a viewer, this ignores a profile that is broken."""
+    """Convert from an ICC profile, such as a phone's Display P3 or a printer's CMYK. A broken profile is ignored."""
     with suppress(OSError, ImageCms.PyCMSError):
         stated = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "srgb" not in ImageCms.getProfileDescription(stated).lower():
@@ -131,7 +130,7 @@ def _in_srgb(picture: Image.Image, profile: bytes, findings: Findings) -> Image.
 
 
 def _hdr_tags(image: ImageFile) -> tuple[int, int] | None:
-    """The primaries and the transfer function, if that is HDR. Pillow reports them for neither AVIF nor PNG."""
+    """An HDR image's primaries and transfer function, or None. Pillow does not report them for AVIF or PNG."""
     path, tags = Path(str(image.filename)), (0, 0)
     if nclx := image.info.get("nclx_profile"):
         tags = nclx["color_primaries"], nclx["transfer_characteristics"]

@@ -1,4 +1,4 @@
-"""How long clips are, according to the stores of the frames and audio stages."""
+"""Clip durations, read from the stores that the frames and audio stages wrote."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from avcap.formats.store import Store
 
 
 def seconds_of(probe: Store, clip_ids: Iterable[str]) -> dict[str, float]:
-    """0 for a clip that lacks this modality."""
+    """Each clip's duration in a frames store or an audio store. It is 0 for a clip that lacks that modality."""
     settings = probe.settings or {}
     if "fps" in settings:
         return {i: int(probe[i].attrs.get("frames", 0)) / settings["fps"] for i in clip_ids}

@@ -10,8 +10,7 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from avcap.media.colour import HDR_TRANSFERS, scaler_matrix, to_sdr
-from avcap.media.planes import plane_rows
+from avcap.media.colour import HDR_TRANSFERS, plane_rows, scaler_matrix, to_sdr
 
 MAX_PIXELS = 8192 * 8192
 TOO_LARGE = f"the picture is larger than the limit of {MAX_PIXELS:,} pixels"
@@ -21,17 +20,17 @@ NEARLY_WHITE = 200
 
 
 class Display(NamedTuple):
-    """What a frame does not say of itself. The reader leaves it in `frame.opaque`."""
+    """How to display a frame, beyond what PyAV's frame records. The reader stores it in `frame.opaque`."""
 
     pixel_aspect: float = 1  # width over height
     is_transparent: bool = False
 
 
 class Pixels:
-    """Converts the frames of one clip, keeping the converter's tables between them.
+    """Converts the frames of one clip to RGB arrays, reusing the scaler's tables from frame to frame.
 
-    Tone mapping costs by the pixel, so HDR is first made as small as a network allows, if it `shrinks_hdr`. Wide pixels
-    are not made square unless the caller `keeps_shape`, since one that squashes the picture would only undo that.
+    `shrinks_hdr` scales HDR frames down before tone mapping, which is slow. `keeps_shape` stretches non-square pixels
+    to the display aspect ratio, which is wasted work for an encoder that squashes every frame to a fixed size.
     """
 
     def __init__(self, shrinks_hdr: bool = True, keeps_shape: bool = True) -> None:
@@ -47,38 +46,31 @@ class Pixels:
         return np.ascontiguousarray(_upright(self._converted(frame, width, height, "BILINEAR"), frame))
 
     def thumbnail(self, frame: VideoFrame, side: int) -> np.ndarray:
-        """Squashed to a square and not turned: only for comparing with the clip's other frames."""
+        """A small square picture, not rotated, for comparing with the clip's other frames."""
         return self._converted(frame, side, side, "AREA")
 
     def _converted(self, frame: VideoFrame, width: int, height: int, interpolation: str) -> np.ndarray:
         scaled = partial(self._reformatter.reformat, frame, width, height, interpolation=interpolation, threads=1)
         pixels = to_sdr(frame, scaled)
-        if _display(frame).is_transparent:
-            return _composited(pixels, _alpha(frame, width, height))
-        return pixels
+        return _composited(pixels, alpha_plane(frame, width, height)) if _display(frame).is_transparent else pixels
 
 
 def _display(frame: VideoFrame) -> Display:
     return frame.opaque if isinstance(frame.opaque, Display) else Display()
 
 
-def alpha_range(frame: VideoFrame) -> tuple[int, int]:
-    alpha = _alpha(frame, frame.width, frame.height)
-    return int(alpha.min()), int(alpha.max())
-
-
-def _alpha(frame: VideoFrame, width: int, height: int) -> np.ndarray:
+def alpha_plane(frame: VideoFrame, width: int, height: int) -> np.ndarray:
     if frame.format.name == "yuva420p" and (width, height) == (frame.width, frame.height):  # needs no conversion
-        return plane_rows(frame.planes[3], np.uint8)
+        return plane_rows(frame.planes[3], "u1")
     return frame.reformat(width, height, "rgba", scaler_matrix(frame), threads=1).to_ndarray()[..., 3]
 
 
 def _composited(pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """On white, as on a page, or on grey if white would hide what is drawn."""
+    """Blend the picture onto a white backbackground, or onto grey if most of what is visible is nearly white."""
     picture, mask = Image.fromarray(pixels), Image.fromarray(alpha)
     visible = np.array(picture.convert("L").histogram(mask.point(lambda level: 255 * (level > 127))))
-    ground = GREY if 2 * visible[NEARLY_WHITE:].sum() > visible.sum() else WHITE
-    return np.array(Image.composite(picture, Image.new("RGB", picture.size, (ground,) * 3), mask))
+    background = GREY if 2 * visible[NEARLY_WHITE:].sum() > visible.sum() else WHITE
+    return np.array(Image.composite(picture, Image.new("RGB", picture.size, (background,) * 3), mask))
 
 
 def _upright(pixels: np.ndarray, frame: VideoFrame) -> np.ndarray:

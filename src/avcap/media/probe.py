@@ -1,4 +1,4 @@
-"""The frames and audio stages: each clip is decoded once, to settle its status and keep what later stages need."""
+"""The frames and audio stages: decode each clip once, to find its status and store what later stages need."""
 
 import io
 from collections.abc import Callable
@@ -23,14 +23,14 @@ JPEG_BYTES = h5py.vlen_dtype(np.uint8)
 
 
 def probe_frames(source: Source, keep_all: bool) -> Entry:
-    """The number of frames, with JPEG thumbnails, or with every frame at full size."""
+    """Count the clip's frames, and keep a few as JPEG thumbnails or, with `keep_all`, every one at full size."""
     pixels, findings = Pixels(shrinks_hdr=False), Findings()
     kept: list[tuple[int, np.ndarray]] = []
     step = 1 if keep_all else 12
     for index, frame in enumerate(read_frames(source, findings=findings)):
         if index % step == 0:
             kept.append((index, _jpeg(frame, pixels, None if keep_all else THUMBNAIL_PIXELS)))
-            # The length is unknown until the end, so the sample thins itself as it goes.
+            # The length is unknown until the end, so whenever there are too many thumbnails, drop every other one.
             if not keep_all and len(kept) > 2 * THUMBNAILS:
                 kept, step = kept[::2], 2 * step
     if not keep_all:
@@ -54,7 +54,7 @@ def probe_audio(source: Source, rate_hz: int, channel: Channel) -> Entry:
 
 
 def probing(probe: Callable[[Source], Entry], locate: Callable[[str], Source], threads: int) -> Compute:
-    """`probe` for many clips side by side. A clip that cannot be read gets a placeholder that says why."""
+    """A function that runs `probe` on many clips in parallel. An unreadable clip gets a placeholder with the reason."""
 
     def one(clip_id: str) -> tuple[str, Entry]:
         try:

@@ -1,4 +1,4 @@
-"""Sound of any length in little memory."""
+"""Audio samples that stay on disk, so that a long recording needs little memory."""
 
 import io
 from tempfile import SpooledTemporaryFile
@@ -13,7 +13,7 @@ MAX_BYTES_IN_MEMORY = 4 << 20
 
 
 class Samples(Protocol):
-    """16-bit samples that may lie on disk. A slice is an array, and `samples[:]` is all of them."""
+    """16-bit samples that may be on disk. A slice is an array, and `samples[:]` is all of them."""
 
     def __len__(self) -> int: ...
 
@@ -21,7 +21,7 @@ class Samples(Protocol):
 
 
 class Recording:
-    """Samples that move to a temporary file once there are many."""
+    """`Samples` that can be appended to. They move from memory to a temporary file once there are many."""
 
     dtype = np.dtype(np.int16)
 

@@ -13,7 +13,7 @@ def write_video(
     """H.264 from RGB `frames`, with AAC from `sound` in the range -1 to 1, if there is any."""
     with av.open(str(path), "w") as container:
         container.metadata["title"] = title
-        # With rate control, x264 gives other bytes from run to run on some processors.
+        # A constant quantiser, because x264's rate control is not reproducible on some processors.
         video = container.add_stream("libx264", fps, {"preset": "veryfast", "qp": "20", "threads": "1"})
         video.codec_context.height, video.codec_context.width = frames[0].shape[:2]
         if sound is not None:

@@ -1,1 +1,1 @@
-"""What each result was made from. Reruns are decided from these records, and from content alone."""
+"""Records of what each result was made from. They decide what is rerun, by content and never by file times."""

@@ -1,8 +1,8 @@
-"""Which stored entries of a clip still hold. These attributes of an entry decide:
+"""Deciding whether a clip's stored entry can be reused, from these attributes of the entry:
 
-- `identity` is the fingerprint of what it was made from;
-- `source` is the same, but stays as it was first written, since later results refer to it;
-- `reader` is the version of the code that decoded the media, and `place` the path and span of its file.
+- `identity`: the fingerprint of what it was made from;
+- `source`: that fingerprint when the entry was first written. It is never updated, because features refer to it;
+- `reader`: the version of the code that decoded the media; and `place`: the path and time span of its file.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,13 +26,13 @@ def is_made_from(facts: Facts, identity: str, in_old_form: str) -> bool:
 
 
 def seen_by(encoder: Encoder, facts: Facts) -> str:
-    """What an encoder's features of a probed clip are made from."""
+    """The fingerprint of a probed clip as this encoder's input. An aspect correction affects only some encoders."""
     is_reshaped = getattr(encoder, "keeps_shape", False) and "aspect" in facts.get("corrected", "")
     return facts["source"] + (" aspect" if is_reshaped else "")
 
 
 def is_read_as_before(source: Source, encoder: VisualEncoder | AudioEncoder) -> bool:
-    """Whether release 0.2.0 gave this encoder the right input for this file. It is decoded to find out."""
+    """Decode the file to find out whether release 0.2.0 gave this encoder the same input as today's reader does."""
     findings = Findings()
     try:
         with losing_only_this_clip():
@@ -45,12 +45,12 @@ def is_read_as_before(source: Source, encoder: VisualEncoder | AudioEncoder) -> 
 
 
 class ProbedClips:
-    """For the frames and audio stages. A file that is absent, as on an unplugged drive, has not changed."""
+    """Reuse for the frames and audio stages. A missing file, as on an unplugged drive, counts as unchanged."""
 
     def __init__(self, sources: Mapping[str, Source | Unavailable], identities: Mapping[str, str]) -> None:
         self._sources, self._identities = sources, identities
-        self._first_written: dict[str, str] = {}  # `source`, where only the reader is newer than an entry
-        self.kept: set[str] = set()  # although their files are absent
+        self._first_written: dict[str, str] = {}  # the `source` of entries redone only for a newer reader
+        self.kept: set[str] = set()  # clips that are reused although their files are missing
 
     def reuse(self, clip_id: str, facts: Facts) -> Facts | None:
         source, identity = self._sources[clip_id], self._identities[clip_id]
@@ -71,15 +71,14 @@ class ProbedClips:
     def labelled(self, entries: Iterable[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
         for clip_id, entry in entries:
             source, facts = self._sources[clip_id], {"reader": READER, **entry.facts}
-            # The aspect ratio matters to some encoders only, which `seen_by` tells apart.
+            # If nothing but the aspect was corrected, keep `source`, so that features are reused. See `seen_by`.
             if clip_id in self._first_written and facts.get("corrected", "aspect") == "aspect":
                 facts["source"] = self._first_written[clip_id]
-            yield (
-                clip_id,
-                Entry(entry.values, facts | ({"place": _place(source)} if isinstance(source, Source) else {})),
-            )
+            if isinstance(source, Source):
+                facts["place"] = _place(source)
+            yield clip_id, Entry(entry.values, facts)
 
 
 def _place(source: Source) -> str:
-    """As the `source` of release 0.2.0 begins."""
+    """The path and span, spelt like the start of a `source` written by release 0.2.0, so that either can be matched."""
     return f"({source.location!r}, {source.start!r}, {source.end!r},"

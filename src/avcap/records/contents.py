@@ -1,4 +1,4 @@
-"""The content of the workflow's files, as far as it matters to the jobs that read them."""
+"""Fingerprints of the workflow's files and folders. An HDF5 store is identified by its entries, not by its bytes."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Which folder of results belongs to a data set that has no `name`. Many people's clips lie in a folder `videos`."""
+"""Choosing the results folder of a data set with no `name`. Its own folder's name, such as `videos`, may be taken."""
 
 import json
 import os
@@ -19,11 +19,11 @@ from avcap.core.keys import digest
 from avcap.records.adoption import RECORDS, take_snapshot
 
 OWNER = f"{RECORDS}/dataset.json"
-SAMPLE = 32  # clips by which a data set is known after a move
+SAMPLE = 32  # how many clips are fingerprinted, to recognise a data set after it has moved
 
 
 def claim_folder(results: Path, name: str, location: Path, dataset: Dataset) -> str:
-    """`name`, or else `name-2` and so on: the folder that holds the results of the data at `location`, or a new one."""
+    """The name of the folder with the results of the data at `location`, or the first free one of name, name-2, ..."""
     place, sample, captions = os.path.normpath(location), _sample(dataset.clips), digest(dataset.captions)
     numbered = (own.name for own in sorted(results.glob(f"{name}-[0-9]*")) if (own / OWNER).exists())
     owners = {own: _owner(results / own) for own in [name, *numbered] if (results / own).is_dir()}
@@ -32,9 +32,8 @@ def claim_folder(results: Path, name: str, location: Path, dataset: Dataset) -> 
     free = (own for n in count(1) if not (results / (own := name if n == 1 else f"{name}-{n}")).exists())
     chosen = next(here, None) or next(moved, None) or next(free)
     if chosen not in owners and chosen != name:
-        print(
-            f"avcap: {results / name} holds other data's results, so these go to {results / chosen}.", file=sys.stderr
-        )
+        message = f"{results / name} holds other data's results, so these go to {results / chosen}."
+        print(f"avcap: {message}", file=sys.stderr)
     owner, earlier = {"place": place, "captions": captions, "sample": sample}, owners.get(chosen, {})
     if owner != earlier and (MISSING not in sample.values() or "place" not in earlier):
         take_snapshot(results / chosen)
@@ -43,7 +42,7 @@ def claim_folder(results: Path, name: str, location: Path, dataset: Dataset) -> 
 
 
 def _sample(clips: list[Clip]) -> dict[str, str]:
-    """Chosen by a hash of the id, so that it changes little when clips are added."""
+    """Fingerprints of a few clips, chosen by a hash of their ids so that adding clips changes the choice little."""
     chosen, known = nsmallest(SAMPLE, clips, key=lambda clip: _rank(clip.id)), Fingerprints()
     return {clip.id: known.of(clip.video.location) if clip.video.kind == "file" else "" for clip in chosen}
 
@@ -57,7 +56,7 @@ def _is_same_place(first: str | None, second: str) -> bool:
 
 
 def _has_moved(owner: Mapping[str, Any], sample: Mapping[str, str], captions: str) -> bool:
-    """Where the old place is still there, the same clips with other captions are another data set."""
+    """Whether half the sampled clips match. Other captions mean another data set, if the old location still exists."""
     if "place" in owner and owner["captions"] != captions and Path(owner["place"]).exists():
         return False
     then = owner["sample"]
@@ -70,13 +69,13 @@ def _owner(folder: Path) -> dict[str, Any]:
         return json.loads((folder / OWNER).read_bytes())
     from avcap.formats.store import Store
 
-    # Named by the user, or from release 0.2.0. Its thumbnails tell the clips' ids and sizes.
+    # A folder that the user named, or that 0.2.0 made, has no owner file. Its thumbnails record ids and file sizes.
     with Store(*folder.glob("frames/thumbnails/*.h5")) as store:
         return {"sample": {i: _size(store[i].attrs["source"]) for i in nsmallest(SAMPLE, store, key=_rank)}}
 
 
 def _size(source: str) -> str:
-    """With the space that follows it in a fingerprint. Empty if it is unknown."""
+    """The file size in a stored `source`, as the prefix "<size> " of a fingerprint. Empty if it is unknown."""
     with suppress(ValueError, SyntaxError, IndexError):
         return f"{int(literal_eval(source)[3] if source.startswith('(') else source.split()[0])} "
     return ""
