@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from avcap.core.errors import UserError
 from avcap.formats.captions import read_captions
-from avcap.formats.entries import parse_seconds
+from avcap.formats.clip_info import parse_seconds
 
 EXPECTED = {"007": ["a man, smiling", "he waves"], "NA": ["a dog"]}
 PAIRS = [(clip_id, caption) for clip_id, captions in EXPECTED.items() for caption in captions]

@@ -11,7 +11,6 @@ from scipy.io import wavfile
 
 from avcap.core.clips import Source
 from avcap.core.errors import UserError
-from avcap.datasets import duplicates
 from avcap.datasets.load import load_dataset
 from avcap.datasets.splits import seeded_split, seeded_validation
 from avcap.settings.dataset import DatasetSettings
@@ -218,16 +217,16 @@ def test_two_spans_for_one_clip_are_asked_about():
         load(clips=clips, captions=write("captions.csv", "id,start,end,caption", "a,0,9,x", "b,2,4,x", "c,,,x"))
 
 
-@pytest.mark.parametrize("many", [0, 1000])
-def test_identical_files_in_two_splits_are_named(monkeypatch, many):
-    monkeypatch.setattr(duplicates, "MANY_SUSPECTS", many)
+@pytest.mark.parametrize("size", [20_000, 200_000], ids=["hashed whole", "sampled"])
+def test_identical_files_in_two_splits_are_named(size):
+    content = "x" * (size // 10) + "{}" + "x" * size  # the difference lies between the samples
     settings = in_folders("train", "val", "test")
-    write("videos/train/a1.mp4", "x" * 20_000 + "1")
-    write("videos/train/a2.mp4", "x" * 20_000 + "1")
-    write("videos/test/c3.mp4", "x" * 20_000 + "2")
+    write("videos/train/a1.mp4", content.format(1))
+    write("videos/train/a2.mp4", content.format(1))
+    write("videos/test/c3.mp4", content.format(2))
     assert len(splits(**settings)) == len(splits(**settings)) == 24
     Path("videos/test/c3.mp4").unlink()
-    write("videos/test/c3.mp4", "x" * 20_000 + "1")
+    write("videos/test/c3.mp4", content.format(1))
     with pytest.raises(UserError, match=r"test/c3.mp4 \(test\) and videos/train/a2.mp4 \(train\).*: 'a1', 'a2'\.$"):
         load(**settings)
     assert len(splits(**settings, leave_out=["a1", "a2"])) == 22

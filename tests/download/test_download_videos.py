@@ -159,8 +159,9 @@ def test_a_killed_job_is_finished_by_a_rerun(site, download, tmp_path):
 
 
 def test_parallel_jobs_share_one_rate_limit(site, tmp_path):
-    script = "import sys, time, pathlib; from avcap.download.pace import Pace\n"
-    script += "for _ in range(3): Pace(pathlib.Path(sys.argv[1]), sys.argv[2], 200).wait_for_turn(); print(time.time())"
+    script = "import sys, time, pathlib; from avcap.download.rate_limit import RateLimiter\n"
+    script += "limiter = RateLimiter(pathlib.Path(sys.argv[1]), sys.argv[2], 200)\n"
+    script += "for _ in range(3): limiter.wait_for_turn(); print(time.time())"
     command = [sys.executable, "-c", script, tmp_path, site.url()]
     jobs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     starts = sorted(float(line) for job in jobs for line in job.communicate()[0].split())

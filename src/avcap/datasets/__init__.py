@@ -1,1 +1,1 @@
-"""Data sets: clips, their splits and their captions."""
+"""Building a data set (clips, captions and splits) from the user's settings and annotation files."""

@@ -1,4 +1,4 @@
-"""Which split each clip is in. One that the user has made, in whatever way, is never replaced by a seeded one."""
+"""Assigning clips to train, val and test. A seeded split is used only if the user's files give no split at all."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
@@ -10,8 +10,8 @@ from avcap.datasets.layouts import standard_split
 from avcap.datasets.sources import Candidate
 from avcap.datasets.splits import seeded_split, seeded_validation
 from avcap.download.documents import read_location
+from avcap.formats.clip_info import read_clips_table, read_ids
 from avcap.formats.clip_names import ClipNames
-from avcap.formats.entries import read_entries, read_ids
 from avcap.settings.dataset import DatasetSettings, SplitLists
 
 SEEDED = "seeded"
@@ -26,7 +26,7 @@ def assign_splits(
     other_names: Mapping[str, str],
     id_map: dict[str, str],
 ) -> dict[str, Split]:
-    """The user's lists come first, then a `split` column, the standard split, one that names imply, a seeded one."""
+    """Use the first that exists: the user's lists, a `split` column, the standard, an implied, or a seeded split."""
     captioned = {clip_id: clip for clip_id, clip in candidates.items() if clip_id in annotated}
     splits: dict[str, Split] = {}
     if not settings.splits:
@@ -49,7 +49,7 @@ def assign_splits(
 
 
 def _column_split(candidates: Mapping[str, Candidate], needed: Collection[str], layout: str) -> dict[str, Split]:
-    given = {clip_id: split for clip_id, clip in candidates.items() if (split := clip.entry.split)}
+    given = {clip_id: split for clip_id, clip in candidates.items() if (split := clip.info.split)}
     # Some copies of MSR-VTT's annotations mark every clip as train.
     if not given or (layout != "plain" and set(given.values()) == {"train"}):
         return {}
@@ -59,10 +59,10 @@ def _column_split(candidates: Mapping[str, Candidate], needed: Collection[str], 
 
 
 def _groups(clips: Mapping[str, Candidate]) -> dict[str, str]:
-    """For each clip, a name that it shares with the other clips of its source video."""
-    groups = {i: clip.entry.group or clip.entry.url or clip.entry.path or clip.file_id for i, clip in clips.items()}
-    sources = {i: clip.entry.source for i, clip in clips.items() if clip.entry.source and not clip.entry.group}
-    # A source video goes by the first of its clips' names, so a `video_id` that no clips share changes nothing.
+    """Clip id -> group name. Clips of one source video share a group, and a seeded split hashes the name."""
+    groups = {i: clip.info.group or clip.info.url or clip.info.path or clip.file_id for i, clip in clips.items()}
+    sources = {i: clip.info.source for i, clip in clips.items() if clip.info.source and not clip.info.group}
+    # Name a source video's group after its first clip, so that a `video_id` unique to each clip moves no clip.
     first: dict[str, str] = {}
     for clip_id, source in sources.items():
         first[source] = min(groups[clip_id], first.get(source, groups[clip_id]))
@@ -70,7 +70,7 @@ def _groups(clips: Mapping[str, Candidate]) -> dict[str, str]:
 
 
 class _ListedNames:
-    """In a list, a video that is cut into several clips stands for all of them."""
+    """Expands the names in a user's list to clip ids. The name of a video stands for all of its spans."""
 
     def __init__(self, candidates: Mapping[str, Candidate], other_names: Mapping[str, str]) -> None:
         self._parts: dict[str, list[str]] = {}
@@ -88,13 +88,13 @@ class _ListedNames:
 def listed_clips(
     ids: str | tuple[str, ...], candidates: Mapping[str, Candidate], other_names: Mapping[str, str]
 ) -> list[str]:
-    """The clips that a list, or a file of ids, names."""
+    """The clip ids for `ids`, which is a list of names or the location of a file of them."""
     return _ListedNames(candidates, other_names).read(ids) if ids else []
 
 
 def _listed_splits(lists: SplitLists | str, names: _ListedNames) -> dict[str, Split]:
     if isinstance(lists, str):
-        rows = read_location(lists, read_entries)
+        rows = read_location(lists, read_clips_table)
         pairs = [(clip_id, row.split) for name, row in rows.items() for clip_id in names.clips([name])]
     else:
         pairs = [(clip_id, split) for split in SPLITS for clip_id in names.read(getattr(lists, split))]

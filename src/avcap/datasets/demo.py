@@ -17,13 +17,13 @@ SOUND_WORDS = frozenset({*SOUNDS, *(verb for verbs in SOUNDS.values() for verb i
 
 
 @dataclass(frozen=True)
-class Scene:
+class DemoScene:
     id: str
     split: Split
     colour: str
     shape: str
     motion: str
-    sound: str | None  # with none, the file has no audio track
+    sound: str | None  # None: the file has no audio track
 
     def captions(self) -> list[str]:
         subject, moving = f"a {self.colour} {self.shape}", MOTIONS[self.motion]
@@ -36,13 +36,13 @@ class Scene:
         ]
 
 
-def demo_scenes() -> list[Scene]:
-    """Every combination is used in turn, so that no sense tells anything about another."""
-    chance, scenes = random.Random(SEED), []
+def demo_scenes() -> list[DemoScene]:
+    """Combinations are drawn without replacement. Training has all 72, so the picture cannot predict the sound."""
+    generator, scenes = random.Random(SEED), []
     for split, size in SIZES.items():
         combinations = list(product(COLOURS, SHAPES, MOTIONS, [*SOUNDS, None]))
-        for number, combination in enumerate(chance.sample(combinations, size)):
-            scenes.append(Scene(f"synthetic-{split}-{number:03}", split, *combination))
+        for number, combination in enumerate(generator.sample(combinations, size)):
+            scenes.append(DemoScene(f"synthetic-{split}-{number:03}", split, *combination))
     return scenes
 
 

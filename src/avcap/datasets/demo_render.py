@@ -1,4 +1,4 @@
-"""Drawing and sounding the demo's scenes into real video files."""
+"""Rendering the demo's scenes, picture and sound, to video files."""
 
 import csv
 from pathlib import Path
@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from avcap.datasets.demo import COLOURS, SEED, Scene, demo_scenes
+from avcap.datasets.demo import COLOURS, SEED, DemoScene, demo_scenes
 from avcap.media.writer import write_video
 
 SECONDS, FPS, SIDE, RATE_HZ = 2, 12, 160, 22_050
 
 
 def render_demo(folder: Path) -> None:
-    """The clips, with the two tables that a data set of one's own would have."""
+    """Write the clips, with a clips.csv and a captions.csv as examples for users' own data sets."""
     folder.mkdir(parents=True, exist_ok=True)
     for earlier in folder.glob("synthetic-*.mp4"):
         earlier.unlink()
@@ -29,14 +29,14 @@ def render_demo(folder: Path) -> None:
             csv.writer(file).writerows(rows)
 
 
-def render_scene(scene: Scene, folder: Path) -> Path:
+def render_scene(scene: DemoScene, folder: Path) -> Path:
     path, random = folder / f"{scene.id}.mp4", np.random.default_rng([SEED, *scene.id.encode()])
     sound = _sound(scene.sound, random) if scene.sound else None
     write_video(path, _frames(scene, random), FPS, sound, RATE_HZ, "Synthetic demo clip")
     return path
 
 
-def _frames(scene: Scene, random: np.random.Generator) -> list[np.ndarray]:
+def _frames(scene: DemoScene, random: np.random.Generator) -> list[np.ndarray]:
     background = (int(random.integers(10, 70)),) * 3
     colour = tuple(np.clip(COLOURS[scene.colour] + random.integers(-15, 16, 3), 0, 255).tolist())
     centre, size = random.uniform(0.42, 0.58, 2) * SIDE, random.uniform(0.17, 0.23) * SIDE

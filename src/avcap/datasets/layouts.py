@@ -1,11 +1,11 @@
-"""What the public data sets' ids say: the source video, its span, and the standard split."""
+"""What the ids of MSVD and MSR-VTT encode: the source video, the span in it, and the standard split."""
 
 import re
 from collections.abc import Collection
 
 from avcap.core.clips import Split
 from avcap.core.errors import UserError
-from avcap.formats.entries import ClipAnnotation
+from avcap.formats.clip_info import ClipInfo
 from avcap.settings.dataset import DatasetSettings
 
 MSVD_SIZES = (1200, 100, 670)
@@ -14,19 +14,19 @@ _MSVD_ID = re.compile(r"([\w-]{11})_(\d{1,6})_(\d{1,6})", re.ASCII)
 _YOUTUBE_WATCH = re.compile(r"https?://www\.youtube\.com/watch\?v=([\w-]{11})")
 
 
-def add_source_video(clip_id: str, entry: ClipAnnotation, settings: DatasetSettings) -> None:
-    """Complete what the annotations say of where a clip was cut from."""
-    if (watch := _YOUTUBE_WATCH.fullmatch(entry.url)) and settings.layout == "msrvtt":
-        entry.url = settings.youtube_url.replace("{id}", watch[1])
-    elif not entry.url and (parts := _MSVD_ID.fullmatch(clip_id)) and int(parts[2]) < int(parts[3]):
-        entry.group = entry.group or parts[1]
-        if settings.layout == "msvd" and not entry.path:
-            entry.url = settings.youtube_url.replace("{id}", parts[1])
-            entry.start, entry.end = float(parts[2]), float(parts[3])
+def add_source_video(clip_id: str, info: ClipInfo, settings: DatasetSettings) -> None:
+    """Point MSR-VTT's URLs at `youtube_url`. From an MSVD-style id, fill in the group, URL and span."""
+    if (watch := _YOUTUBE_WATCH.fullmatch(info.url)) and settings.layout == "msrvtt":
+        info.url = settings.youtube_url.replace("{id}", watch[1])
+    elif not info.url and (parts := _MSVD_ID.fullmatch(clip_id)) and int(parts[2]) < int(parts[3]):
+        info.group = info.group or parts[1]
+        if settings.layout == "msvd" and not info.path:
+            info.url = settings.youtube_url.replace("{id}", parts[1])
+            info.start, info.end = float(parts[2]), float(parts[3])
 
 
 def standard_split(layout: str, ids: Collection[str], other_names: dict[str, str]) -> dict[str, Split]:
-    """The published split of the annotated `ids`; empty if they are not that data set's."""
+    """The published split of `ids`, or an empty dict if they do not look like that data set's ids."""
     if layout == "msrvtt":
         return _by_number({clip_id: clip_id for clip_id in ids}, "video", 0, MSRVTT_SIZES)
     if layout != "msvd":
@@ -36,7 +36,7 @@ def standard_split(layout: str, ids: Collection[str], other_names: dict[str, str
     ordered = sorted(clip_id for clip_id in ids if _MSVD_ID.fullmatch(clip_id))
     if len(ordered) == sum(MSVD_SIZES):  # vid1 to vid1970 number the ids in this order
         return {clip_id: _split_at(position, MSVD_SIZES) for position, clip_id in enumerate(ordered)}
-    if 2 * len(ordered) > sum(MSVD_SIZES):  # too many for a trial: the user expects the published split
+    if 2 * len(ordered) > sum(MSVD_SIZES):  # too many for a small trial, so the user expects the published split
         raise UserError(
             f"The captions cover {len(ordered):,} clips, not MSVD's {sum(MSVD_SIZES):,}, so they do not give its "
             "standard split. Set dataset.splits or dataset.id_map."

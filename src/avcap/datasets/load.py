@@ -1,4 +1,4 @@
-"""From settings to a checked data set. This runs whenever the workflow is planned, so it decodes no media."""
+"""Loading and validating a data set. This runs every time the workflow is planned, so it must not decode media."""
 
 import gc
 from collections.abc import Collection, Iterable
@@ -14,8 +14,8 @@ from avcap.datasets.tags import tagged_sentences
 from avcap.download.documents import read_location
 from avcap.formats.annotations import Annotations
 from avcap.formats.captions import parse_annotations
+from avcap.formats.clip_info import read_id_map
 from avcap.formats.clip_names import ClipNames
-from avcap.formats.entries import read_id_map
 from avcap.settings.dataset import DatasetSettings
 
 
@@ -24,9 +24,9 @@ def load_dataset(settings: DatasetSettings) -> Dataset:
 
 
 def load_with_all_clips(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
-    """The data set, and the clips that it would have without `leave_out` and `tag_filter`."""
+    """The data set, and the list of clips that it would have without `leave_out` and `tag_filter`."""
     was_collecting = gc.isenabled()
-    gc.disable()  # it would spend its time searching a million new objects that hold no cycles
+    gc.disable()  # the collector would repeatedly scan a million new objects that have no reference cycles
     try:
         return _load(settings)
     finally:
@@ -62,19 +62,19 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
         if clip_id not in splits:
             left_out.setdefault(clip_id, "in no split")
         elif clip_id not in unmatched:
-            entry = candidate.entry
-            group = entry.group or entry.url or entry.source or None
-            all_clips.append(Clip(clip_id, candidate.video, candidate.audio, splits[clip_id], group, entry.tags))
+            info = candidate.info
+            group = info.group or info.url or info.source or None
+            all_clips.append(Clip(clip_id, candidate.video, candidate.audio, splits[clip_id], group, info.tags))
     clips = [clip for clip in all_clips if clip.id not in left_out]
     left_out |= {clip_id: "in a split, but no clip has this id" for clip_id in splits if clip_id not in candidates}
     check_no_split_is_empty(clips, splits, left_out)
     if not settings.has_published_split:
-        check_no_clip_is_in_two_splits(clips)
+        check_no_clip_is_in_two_splits(clips, cache_name=settings.captions[0])
     return Dataset(clips, {clip.id: captions[clip.id] for clip in clips}, left_out, other_names), all_clips
 
 
 def _read_annotations(locations: Iterable[str], id_map: dict[str, str]) -> tuple[Annotations, dict[str, str]]:
-    """The files as one and, if there are several, the names of those that hold each clip's captions."""
+    """Merge the files. With several, also return each clip's file name(s), which may imply its split."""
     merged, distinct = Annotations(), dict.fromkeys(locations)
     files: dict[str, str] = {}
     for location in distinct:
@@ -85,8 +85,8 @@ def _read_annotations(locations: Iterable[str], id_map: dict[str, str]) -> tuple
             if len(distinct) > 1:
                 files[clip_id] = f"{files[clip_id]} + {stem}" if clip_id in files else stem
         try:
-            for name, entry in found.entries.items():
-                merged.add_entry(id_map.get(name, name), entry)
+            for name, info in found.entries.items():
+                merged.add_info(id_map.get(name, name), info)
         except ValueError as error:
             raise UserError(f"{location}: {error}") from error
         merged.other_names |= {other: id_map.get(name, name) for other, name in found.other_names.items()}
@@ -94,7 +94,7 @@ def _read_annotations(locations: Iterable[str], id_map: dict[str, str]) -> tuple
 
 
 def _unmatched(clips: Collection[str], captions: Collection[str], settings: DatasetSettings) -> dict[str, str]:
-    """Using part of a data set is common, so only what looks like a mistake is an error."""
+    """Id -> reason for clips without captions and the reverse. Subsets are common, so only likely mistakes raise."""
     no_captions = [clip_id for clip_id in clips if clip_id not in captions]
     no_clip = [clip_id for clip_id in captions if clip_id not in clips]
     if not clips:
@@ -111,8 +111,8 @@ def _unmatched(clips: Collection[str], captions: Collection[str], settings: Data
 
 
 def _filter_by_tags(candidates: dict[str, Candidate], captions: dict[str, list[str]]) -> dict[str, str]:
-    if not any(candidate.entry.tags for candidate in candidates.values()):
+    if not any(candidate.info.tags for candidate in candidates.values()):
         raise UserError("dataset.tag_filter is on, but no clip has tags. Add a 'tags' column.")
     for clip_id, candidate in candidates.items():
-        captions[clip_id] = tagged_sentences(captions.get(clip_id, ()), candidate.entry.tags)
+        captions[clip_id] = tagged_sentences(captions.get(clip_id, ()), candidate.info.tags)
     return {clip_id: "no sentence holds one of its tags" for clip_id in candidates if not captions[clip_id]}

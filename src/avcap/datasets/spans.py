@@ -1,4 +1,4 @@
-"""Captions that describe a span of a file, and not all of it."""
+"""Turning captions with start and end times into clips."""
 
 import heapq
 from collections.abc import Iterable, Mapping
@@ -17,15 +17,15 @@ FILES_TO_PROBE = 5
 def with_spans(
     candidates: dict[str, Candidate], spans: Mapping[str, Mapping[Span, list[str]]], settings: DatasetSettings
 ) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
-    """The clips, of which an id with several spans gives one for each, and the captions of those new clips."""
+    """Apply the captions' spans. An id with several becomes several clips. Returns all clips, and the new captions."""
     pending = {
         clip_id: span
         for clip_id, clip in candidates.items()
-        if (clip_id in spans or clip.entry.start or clip.entry.end)
+        if (clip_id in spans or clip.info.start or clip.info.end)
         and len(own := spans.get(clip_id, ())) < 2
         and clip.video.kind != "none"
         and _span_of(clip.video) == WHOLE
-        and (span := next(iter(own), (clip.entry.start, clip.entry.end))) != WHOLE
+        and (span := next(iter(own), (clip.info.start, clip.info.end))) != WHOLE
     }
     if pending and _are_cut_already({candidates[i].video: span for i, span in pending.items()}, candidates, settings):
         pending = {}
@@ -51,7 +51,7 @@ def _span_of(source: Source) -> Span:
 
 
 def _agrees(listed: Span, captioned: Iterable[Span]) -> bool:
-    """The captions may repeat the span that a clip has already, or just its start or its end."""
+    """Whether a span in the captions matches the span in the clips table. A missing start or end matches any."""
     start, end = listed
     return listed == WHOLE or any(first in (None, start or 0) and last in (None, end) for first, last in captioned)
 
@@ -62,25 +62,26 @@ def _cut(clip: Candidate, span: Span) -> Candidate:
 
 
 def _are_cut_already(spans: dict[Source, Span], candidates: dict[str, Candidate], settings: DatasetSettings) -> bool:
-    """Annotations often say where each clip lay in its source video. The lengths of a few files tell if these do."""
+    """Whether the files are already trimmed, with spans that refer to the source videos. Judged by a few durations."""
     if settings.layout != "plain":
         return True
     files = {source: (start or 0, end) for source, (start, end) in spans.items() if source.kind == "file"}
     verdicts = []
-    # A cut file and a whole one differ most where the span starts late or, failing that, ends early.
+    # A trimmed file and its source differ most in length if the span starts late or, failing that, ends early.
     for source in heapq.nsmallest(
         FILES_TO_PROBE, files, key=lambda own: (-files[own][0], files[own][1] or 0, repr(own))
     ):
         start, end = files[source]
         if seconds := _duration(Path(source.location)):
+            # A trimmed file lasts about end - start, and a whole one at least end. The threshold lies halfway.
             verdicts.append(seconds < (end - start / 2 if end else start) + 0.1)
     if verdicts:
         return 2 * sum(verdicts) > len(verdicts)
-    return any(clip.is_from_media or (clip.entry.url and clip.video.kind == "file") for clip in candidates.values())
+    return any(clip.is_from_media or (clip.info.url and clip.video.kind == "file") for clip in candidates.values())
 
 
 def _duration(path: Path) -> float | None:
-    import av  # most plans open no media
+    import av  # slow to import, and most plans open no media
 
     from avcap.media.container import open_file
 

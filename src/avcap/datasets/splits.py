@@ -1,4 +1,4 @@
-"""A seeded split that never divides a source video."""
+"""Seeded splits of groups. A group is a source video, whose clips must all stay in one split."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -9,20 +9,18 @@ from avcap.core.errors import UserError
 
 
 def seeded_split(groups: Iterable[str], val_share: float, test_share: float, seed: int) -> dict[str, Split]:
-    """Each group's split depends on its own hash alone, so new groups move no old one.
+    """Each group's split depends only on its own hash, so adding groups never moves an existing one.
 
-    The exception is a set so small that a split would be empty: that split takes the nearest group.
+    The exception is a set so small that a split would be empty: that split takes the group with the nearest hash.
     """
-    draws = {group: _draw(f"{seed}:{group}") for group in set(groups)}
-    if len(draws) < len(SPLITS):
+    draws, ordered = _shuffled(groups, seed)
+    if len(ordered) < len(SPLITS):
         raise UserError(
-            f"The clips come from {len(draws)} source video(s), too few for train, val and test. "
+            f"The clips come from {len(ordered)} source video(s), too few for train, val and test. "
             "Add clips, or give a split of your own."
         )
-    ordered = sorted(draws, key=draws.__getitem__)
-    test_end = min(max(bisect_left(ordered, test_share, key=draws.__getitem__), 1), len(ordered) - 2)
-    val_end = bisect_left(ordered, test_share + val_share, key=draws.__getitem__)
-    val_end = min(max(val_end, test_end + 1), len(ordered) - 1)
+    test_end = min(max(bisect_left(draws, test_share), 1), len(ordered) - 2)
+    val_end = min(max(bisect_left(draws, test_share + val_share), test_end + 1), len(ordered) - 1)
     return {
         group: "test" if position < test_end else "val" if position < val_end else "train"
         for position, group in enumerate(ordered)
@@ -30,11 +28,13 @@ def seeded_split(groups: Iterable[str], val_share: float, test_share: float, see
 
 
 def seeded_validation(groups: Iterable[str], share: float, seed: int) -> set[str]:
-    """The training groups to validate on. At least one is taken and one is left, unless there is only one."""
-    draws = {group: _draw(f"{seed}:{group}") for group in set(groups)}
-    ordered = sorted(draws, key=draws.__getitem__)
-    return set(ordered[: min(max(bisect_left(ordered, share, key=draws.__getitem__), 1), len(ordered) - 1)])
+    """The training groups to move to validation: at least one, but never all."""
+    draws, ordered = _shuffled(groups, seed)
+    return set(ordered[: min(max(bisect_left(draws, share), 1), len(ordered) - 1)])
 
 
-def _draw(key: str) -> float:
-    return int.from_bytes(blake2b(key.encode(errors="surrogatepass"), digest_size=8).digest()) / 2**64
+def _shuffled(groups: Iterable[str], seed: int) -> tuple[list[float], list[str]]:
+    """Hash each distinct group to a number in [0, 1). Returns the sorted numbers, and the groups in that order."""
+    hashes = ((blake2b(f"{seed}:{g}".encode(errors="surrogatepass"), digest_size=8).digest(), g) for g in set(groups))
+    ordered = sorted(hashes)
+    return [int.from_bytes(value) / 2**64 for value, _ in ordered], [group for _, group in ordered]

@@ -1,4 +1,4 @@
-"""Unpacking clips from a zip or tar archive. We choose every file's name, so none can land outside the folder."""
+"""Unpacking clips from a zip or tar archive. Files get generated names, so none can be written outside the folder."""
 
 import gzip
 import lzma
@@ -24,18 +24,18 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, gzi
 
 
 class DamagedArchive(UserError):
-    """Cut short, or no archive at all."""
+    """The file is truncated, or is not an archive."""
 
 
 @dataclass(frozen=True)
 class _Member:
     size: int
-    stamp: float  # changes when the content does: a checksum or a time
+    stamp: float  # the zip's CRC or the tar's modification time, to detect a changed member
     open: Callable[[], Any]
 
 
 def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, receipt: Path) -> None:
-    """Unpack the files that the `sources` of kind "archive" name by clip id. Those already there are left alone."""
+    """Unpack the `sources` of kind "archive", whose location is a clip id. Files already unpacked are skipped."""
     wanted = [source for source in sources if source.kind == "archive"]
     try:
         with _members(archive) as members:
@@ -62,7 +62,7 @@ def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, recei
 def _members(archive: Path) -> Iterator[dict[str, _Member]]:
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
-            files = [info for info in tar if info.isfile() or info.islnk()]  # tarfile reads a hard link in the archive
+            files = [info for info in tar if info.isfile() or info.islnk()]  # tarfile resolves hard links itself
             _check_end(tar)
             yield {
                 info.name.removeprefix("./"): _Member(info.size, info.mtime, partial(tar.extractfile, info))
@@ -77,14 +77,14 @@ def _members(archive: Path) -> Iterator[dict[str, _Member]]:
 
 
 def _check_end(tar: tarfile.TarFile) -> None:
-    """A tar ends in blocks of zeros. tarfile has read the first, but takes a missing or garbled one for the end too."""
+    """Check for the blocks of zeros that end a tar file. tarfile silently accepts a missing or corrupt end marker."""
     assert tar.fileobj
     if tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE or any(tar.fileobj.read(tarfile.BLOCKSIZE)):
         raise tarfile.ReadError("it breaks off between two files")
 
 
 def _unpack(path: str, member: _Member, folder: Path) -> Path | str:
-    """The member's copy, or why there is none."""
+    """The path of the unpacked file, or the reason why it could not be unpacked."""
     target = folder / file_name(path.rpartition("/")[2], path, member.size, member.stamp)
     if target.exists():
         return target

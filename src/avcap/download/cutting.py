@@ -1,6 +1,6 @@
-"""Cutting a span from a source video without encoding it again.
+"""Cutting a span from a source video by stream copy, without re-encoding.
 
-A copied stream can only begin at a key frame, so a cut holds a margin too, and says where the span lies in it.
+A stream copy must begin at a key frame, so the cut file has a margin. The returned Source locates the span within it.
 """
 
 import logging
@@ -31,13 +31,13 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Timeline:
     muxer: str | None
-    origin: float  # the time stamp that readers count from
+    origin: float  # the first time stamp, which avcap's readers treat as time 0
     duration: float
-    timescale: int  # ticks a second in which every stream's times are whole
+    timescale: int  # ticks per second at which every stream's time stamps are integers
 
 
 def _timeline(path: Path) -> _Timeline:
-    """As the library that later decodes the file sees it: versions of ffmpeg differ on where a file begins."""
+    """Ask PyAV, which later decodes the file, and not ffprobe: FFmpeg versions disagree on a file's start time."""
     with open_file(path) as container:
         streams = (*container.streams.video, *container.streams.audio)
         return _Timeline(
@@ -57,7 +57,7 @@ class SourceVideo:
             raise Failure("what the site sent is not a video or a sound") from error
 
     def cut(self, span: Source, pictures: bool, target: Path) -> Fetched:
-        """Keep `span` in a file named `target` plus a suffix."""
+        """Save `span` as `target` plus a suffix. Without `pictures`, only the audio is copied."""
         start, duration = span.start or 0.0, self._timeline.duration
         if start and start >= duration:
             return f"the source video ends at {duration:g} s, before the clip starts"
@@ -65,9 +65,8 @@ class SourceVideo:
             try:
                 copy, skipped = self._copy_span(span, pictures)
             except (ffmpeg.Error, av.FFmpegError) as error:
-                log.warning(
-                    "Keeping all of %s, as it cannot be cut: %s", span.location, getattr(error, "stderr", error)
-                )
+                cause = getattr(error, "stderr", error)
+                log.warning("Keeping all of %s, as it cannot be cut: %s", span.location, cause)
             else:
                 path = copy.replace(f"{target}{copy.suffix}")
                 end = span.end and round(span.end - skipped, 6)
@@ -75,11 +74,11 @@ class SourceVideo:
         return Source(str(self._keep_whole(target)), "file", span.start, span.end)
 
     def _copy_span(self, span: Source, pictures: bool) -> tuple[Path, float]:
-        """The copy, and how many seconds of the source lie before it."""
+        """The cut file, and the time in the source, in seconds, at which it starts."""
         seek = max((span.start or 0) - MARGIN_SECONDS, 0)
         limits = ({"ss": seek} if seek else {}) | ({"to": span.end + MARGIN_SECONDS} if span.end else {})
         copy, shift = self._copy(self.path, "cut", pictures, limits), 0.0
-        if self._timeline.muxer == "matroska":  # it states its length from time 0, so it has to begin near there
+        if self._timeline.muxer == "matroska":  # its duration counts from time 0, so shift the cut to start near 0
             shift = max(math.floor(_timeline(copy).origin * 10 - 1), 0) / 10
         if shift:
             copy = self._copy(copy, "shifted", pictures, {"itsoffset": -shift})
@@ -96,7 +95,7 @@ class SourceVideo:
         return copy
 
     def _keep_whole(self, target: Path) -> Path:
-        """One copy serves all the spans."""
+        """Keep the uncut video, in a single copy that all of its spans share."""
         kept = target.with_name(f"{self.path.parent.name}-{self.path.stat().st_size}{self.path.suffix}")
         if not kept.exists():
             Path(shutil.copyfile(self.path, self.path.with_name("whole"))).replace(kept)
@@ -105,5 +104,5 @@ class SourceVideo:
 
 @cache
 def _can_set_timescale() -> bool:
-    """ffmpeg 4 cannot."""
+    """The option was added after ffmpeg 4."""
     return b"movie_timescale" in subprocess.run(["ffmpeg", "-h", "muxer=mp4"], capture_output=True).stdout

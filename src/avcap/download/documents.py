@@ -11,10 +11,10 @@ T = TypeVar("T")
 
 
 def read_location(location: str, parse: Callable[[Document], T]) -> T:
-    """What `parse` makes of the text at a path or URL."""
+    """Load the text at a path or URL, and `parse` it."""
     file, member = split_location(location)
     if not is_url(file):
         return parse(read_document(Path(file).expanduser(), member))
-    from avcap.download.files import read_file  # most runs never need it
+    from avcap.download.files import read_file  # imports requests, which is slow and seldom needed
 
     return read_file(file, lambda path: parse(read_document(path, member)))

@@ -1,4 +1,4 @@
-"""Telling "gone for good" from "try later". In doubt, nothing is taken to be gone."""
+"""Classifying download failures as permanent or temporary. When in doubt, a video is not recorded as gone."""
 
 import re
 
@@ -7,13 +7,13 @@ from avcap.core.errors import UserError
 MAX_WAIT_SECONDS = 3600
 _BUSY_STATUSES = (403, 408, 425, 429)  # sites answer suspected bots with 403
 _GONE_STATUSES = (404, 410, 451)
-# YouTube words some of its blocks as "Video unavailable", so these are looked for first.
+# YouTube also says "Video unavailable" when it blocks a client, so this pattern is tried before _GONE.
 _BUSY = re.compile(
     r"not a bot|captcha|try again later|rate.limit|too many requests|content isn.t available|being blocked"
     r"|HTTP Error (403|408|429|5\d\d)|timed out|bytes read|IncompleteRead|Connection (reset|aborted|broken)",
     re.IGNORECASE,
 )
-# These depend on who asks, and from where. Some also begin with "Video unavailable".
+# Refusals that depend on the client or its location. These too may begin with "Video unavailable".
 _REFUSED = re.compile(
     r"playback on other websites|Workspace administrator|network administrator|video is not available"
     r"|in your country|from your location",
@@ -28,19 +28,19 @@ _GONE = re.compile(
 
 
 class Failure(UserError):
-    """A download failed for a reason that says nothing sure about the video or the site."""
+    """A failed download. The base class itself means that the cause could not be classified."""
 
 
 class Gone(Failure):
-    """Removed, private or barred to us. Asking again will not help."""
+    """The video was removed, is private, or needs a sign-in. Retrying will not help."""
 
 
 class Refused(Failure):
-    """Barred to this client or on this network. The clip is lost for now, but not recorded as gone."""
+    """The video is blocked for this client or network. The clip is lost for now, but not recorded as gone."""
 
 
 class UnknownRefusal(Failure):
-    """The site gives a reason that we do not know. It costs one clip, unless video after video fails."""
+    """The site gave a reason that no pattern matches. The clip is lost, and several in a row stop the job."""
 
 
 class TryLater(Failure):
@@ -55,7 +55,7 @@ class TryLater(Failure):
 
 
 def classify(message: str, status: int | None = None, retry_after: str | None = None) -> Failure:
-    """The failure that an HTTP `status` stands for or, without one, that a site's own `message` does."""
+    """Classify by the HTTP `status` or, if there is none, by the site's error `message`."""
     if status is None:
         kinds = ((_BUSY, TryLater), (_REFUSED, Refused), (_GONE, Gone))
         return next((kind for pattern, kind in kinds if pattern.search(message)), Failure)(message)

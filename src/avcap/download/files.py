@@ -1,6 +1,5 @@
-"""One file from a path or a URL: fetched once, resumed, and checked before it gets its name."""
+"""Downloading single files into a cache. Downloads resume, and a file gets its final name only once it is verified."""
 
-import hashlib
 import logging
 import re
 import time
@@ -15,6 +14,7 @@ from filelock import FileLock
 
 from avcap.core.cache import cache_folder
 from avcap.core.errors import UserError
+from avcap.core.fingerprints import file_digest
 from avcap.core.locations import is_url
 from avcap.download.failures import Failure, TryLater, classify
 from avcap.download.names import file_name
@@ -30,16 +30,16 @@ log = logging.getLogger(__name__)
 def fetch_file(
     location: str, sha256: str | None = None, folder: Path | None = None, settings: DownloadSettings = _BRIEF_WAITS
 ) -> Path:
-    """A local path as it is, or a URL's copy in `folder` (by default the user's cache)."""
+    """Return a local path unchanged, or download a URL once into `folder` (by default the user's cache)."""
     if not is_url(location):
         path = Path(location).expanduser()
         if not path.exists():
             raise UserError(f"There is no file at {location}.")
         check_digest(path, sha256, location)
         return path
-    path = _copy_path(location, sha256, folder)
-    if not _is_there(path):
-        _fetch(location, path, sha256, settings, is_done=_is_there)
+    path = _cache_path(location, sha256, folder)
+    if not _is_cached(path):
+        _fetch(location, path, sha256, settings, is_done=_is_cached)
     return path
 
 
@@ -51,35 +51,35 @@ def read_file(
     folder: Path | None = None,
     settings: DownloadSettings = _BRIEF_WAITS,
 ) -> T:
-    """`read` the file at a path or URL. If a copy from earlier raises `fault`, it is fetched again and read anew."""
-    was_there = is_url(location) and _is_there(_copy_path(location, sha256, folder))
+    """Call `read` on the file at a path or URL. If a cached copy raises `fault`, download it again and retry once."""
+    was_cached = is_url(location) and _is_cached(_cache_path(location, sha256, folder))
     path = fetch_file(location, sha256, folder, settings)
     written = path.stat().st_mtime_ns
     try:
         return read(path)
     except fault:
-        if not was_there:
+        if not was_cached:
             raise
     try:
         _fetch(location, path, sha256, settings, is_done=lambda path: path.stat().st_mtime_ns != written)
     except UserError as error:
-        log.warning("%s", error)  # the fault in the copy is what the user needs to hear of
+        log.warning("%s", error)  # only a warning: the `read` below raises the error that matters
     return read(path)
 
 
-def _copy_path(url: str, sha256: str | None, folder: Path | None) -> Path:
-    # The checksum is part of the name, so a file that is there has passed it.
+def _cache_path(url: str, sha256: str | None, folder: Path | None) -> Path:
+    # The expected checksum is part of the name, so a cached file has already been verified against it.
     return (folder or cache_folder()) / file_name(urlsplit(url).path.rpartition("/")[2], url, sha256 and sha256.lower())
 
 
-def _is_there(path: Path) -> bool:
+def _is_cached(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
 def _fetch(
     url: str, path: Path, sha256: str | None, settings: DownloadSettings, is_done: Callable[[Path], bool]
 ) -> None:
-    """`is_done` tells whether another job has fetched it meanwhile."""
+    """Download under a lock, unless `is_done` shows that another job did so while this one waited for the lock."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
@@ -90,12 +90,9 @@ def _fetch(
 
 
 def check_digest(path: Path, expected: str | None, location: str) -> None:
-    """`expected` is a SHA-256 checksum, or the start of one."""
-    if expected:
-        with path.open("rb") as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()
-        if not found.startswith(expected.lower()):
-            raise UserError(f"{location} has the SHA-256 checksum {found}, not the expected {expected}.")
+    """`expected` is a SHA-256 checksum, or a prefix of one."""
+    if expected and not (found := file_digest(path)).startswith(expected.lower()):
+        raise UserError(f"{location} has the SHA-256 checksum {found}, not the expected {expected}.")
 
 
 def _download(url: str, path: Path, sha256: str | None, settings: DownloadSettings) -> None:
@@ -103,10 +100,10 @@ def _download(url: str, path: Path, sha256: str | None, settings: DownloadSettin
     attempts, furthest = count(), 0
     while True:
         try:
-            _continue(url, partial, version, settings.timeout_seconds)
+            _resume(url, partial, version, settings.timeout_seconds)
             break
         except TryLater as failure:
-            if partial.exists() and partial.stat().st_size > furthest:  # a link that drops, but gets on, is no failure
+            if partial.exists() and partial.stat().st_size > furthest:  # progress resets the count of retries
                 attempts, furthest = count(), partial.stat().st_size
             if (attempt := next(attempts)) >= settings.retries:
                 raise
@@ -121,8 +118,8 @@ def _download(url: str, path: Path, sha256: str | None, settings: DownloadSettin
         version.unlink(missing_ok=True)
 
 
-def _continue(url: str, partial: Path, version: Path, timeout: float) -> None:
-    """Fetch the rest of `partial`. If the file has changed since `version`, the server sends all of it."""
+def _resume(url: str, partial: Path, version: Path, timeout: float) -> None:
+    """Fetch the rest of `partial`. `version` holds its ETag or date; if that is stale, the server sends it all."""
     have = partial.stat().st_size if partial.exists() and version.exists() and version.stat().st_size else 0
     headers = {"Accept-Encoding": "identity"}
     if have:
@@ -143,7 +140,7 @@ def _continue(url: str, partial: Path, version: Path, timeout: float) -> None:
             is_resumed = bool(part and have)
             with partial.open("ab" if is_resumed else "wb") as file:
                 if not is_resumed:
-                    tag = header("ETag", "")  # If-Range takes no weak tag
+                    tag = header("ETag", "")  # If-Range does not accept a weak ETag (W/"...")
                     version.write_text(tag if tag.startswith('"') else header("Last-Modified", ""))
                 file.writelines(response.iter_content(CHUNK_BYTES))  # urllib3 raises if the body falls short
             if part and partial.stat().st_size != int(part[1]):

@@ -1,4 +1,4 @@
-"""Names for fetched files."""
+"""Names for downloaded files."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""One whole source video from its site, through yt-dlp."""
+"""Downloading one whole source video with yt-dlp."""
 
 import logging
 from io import StringIO
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def fetch_video(url: str, folder: Path, pictures: bool, settings: DownloadSettings) -> Path:
-    """Fetch into `folder`, going on from what an earlier try left there. Without `pictures`, sound alone will do."""
+    """Download into `folder`, resuming any partial file there. Without `pictures`, prefer an audio-only format."""
     found = None
     try:
         with YoutubeDL(_options(folder, pictures, settings)) as site:
@@ -32,24 +32,24 @@ def fetch_video(url: str, folder: Path, pictures: bool, settings: DownloadSettin
         if any(isinstance(cause, CookieLoadError) for cause in causes):
             raise UserError(f"download.cookies: {settings.cookies} is not a cookies.txt in Netscape format.") from error
         failure = _explain(str(error).removeprefix("ERROR: ").strip().partition("\n")[0], causes)
-        if isinstance(failure, Gone) and found:  # the video is there; only the address of its stream has lapsed
+        if isinstance(failure, Gone) and found:  # the video exists, but its stream's URL has expired
             failure = TryLater(str(failure))
         raise failure from error
 
 
 def _options(folder: Path, pictures: bool, settings: DownloadSettings) -> dict[str, Any]:
-    # yt-dlp rewrites its cookie file, which parallel jobs must not do to the user's.
+    # yt-dlp rewrites its cookie file, so it gets an in-memory copy. Parallel jobs would corrupt the user's file.
     cookies = StringIO(read_document(Path(settings.cookies).expanduser()).text) if settings.cookies else None
     return {
         "format": "bestvideo*+bestaudio/best" if pictures else "bestaudio/best",
-        "format_sort": [f"res:{settings.max_height}", "vcodec:h264", "acodec:aac"],  # MP4 is cut to the sample
+        "format_sort": [f"res:{settings.max_height}", "vcodec:h264", "acodec:aac"],  # MP4 can be cut exactly
         "paths": {"home": str(folder)},
         "outtmpl": "source-%(format_id)s.%(ext)s",  # a partial file is never resumed in another format
         "cookiefile": cookies,
         "noplaylist": True,
         "extract_flat": "in_playlist",
         "socket_timeout": settings.timeout_seconds,
-        "retries": 0,  # ours wait their turn
+        "retries": 0,  # videos.py retries, under the shared rate limit
         "fragment_retries": settings.retries,
         "skip_unavailable_fragments": False,
         "logger": log,
@@ -59,6 +59,7 @@ def _options(folder: Path, pictures: bool, settings: DownloadSettings) -> dict[s
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
+    """The chain of exceptions behind `error`. yt-dlp wraps them in attributes of its own."""
     causes: list[BaseException] = []
     while error is not None and error not in causes:
         causes.append(error)
@@ -72,13 +73,12 @@ def _explain(message: str, causes: list[BaseException]) -> Failure:
         if isinstance(cause, HTTPError):
             if cause.status == 404 and "API page" in message:  # the site has changed, not the video
                 return Failure(message)
-            return classify(
-                f"HTTP {cause.status} {cause.reason}", cause.status, cause.response.get_header("Retry-After")
-            )
+            retry_after = cause.response.get_header("Retry-After")
+            return classify(f"HTTP {cause.status} {cause.reason}", cause.status, retry_after)
         if isinstance(cause, TransportError | ContentTooShortError):
             return TryLater(message)
     failure = classify(message)
-    # yt-dlp marks a site's own words as expected, and its own faults as not.
+    # yt-dlp sets `expected` on errors that quote the site, but not on failures of its own extractors.
     errors = [cause for cause in causes if isinstance(cause, ExtractorError)]
     if type(failure) is Failure and errors and errors[0].expected and not isinstance(errors[0], UnsupportedError):
         return UnknownRefusal(message)

@@ -1,4 +1,4 @@
-"""Downloading clips from their URLs: each source video once, and only while a clip of it is missing."""
+"""Downloading clips from URLs. A source video is fetched once for all its clips, and only if one of them is missing."""
 
 import logging
 import shutil
@@ -14,12 +14,12 @@ from avcap.download.attempts import attempt_id
 from avcap.download.cutting import SourceVideo
 from avcap.download.failures import Failure, Gone, Refused, TryLater, UnknownRefusal
 from avcap.download.names import file_name
-from avcap.download.pace import Pace
+from avcap.download.rate_limit import RateLimiter
 from avcap.download.receipts import Fetched, read_receipts, write_receipt
 from avcap.download.sites import fetch_video
 from avcap.settings.dataset import DownloadSettings
 
-MAX_FAILURES_IN_A_ROW = 5  # beyond that, the fault is hardly the videos'
+MAX_FAILURES_IN_A_ROW = 5  # so many suggest a fault in yt-dlp or the network, not in the videos
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,8 @@ def download_sources(
 ) -> None:
     """Fetch the sources of kind "url" into `folder`, which parallel jobs may share.
 
-    The receipt is written only once every source is either here or lost. A failure that we cannot explain stops the
-    job, so that the user can mend its cause, but only once: the next run counts what still fails as lost.
+    The receipt is written only once every source is either downloaded or lost. An unexplained failure stops the job
+    once, so that the user can fix the cause. On the next run, sources that still fail are counted as lost.
     """
     by_url: dict[str, dict[Source, bool]] = {}  # whether each span's pictures are needed
     for sources, pictures in ((sounds, False), (videos, True)):
@@ -61,7 +61,7 @@ def download_sources(
         except Failure as failure:
             log.info("%s failed: %s", url, failure)
             reason = f"not downloaded (to try again, raise download.attempt): {failure}"
-            outcomes |= dict.fromkeys(spans, reason) | download.recalled()
+            outcomes |= dict.fromkeys(spans, reason) | download.recorded()
             if may_stop and url not in unneeded_urls and not isinstance(failure, Refused):
                 in_a_row += 1
                 if in_a_row == MAX_FAILURES_IN_A_ROW or not isinstance(failure, UnknownRefusal):
@@ -81,40 +81,43 @@ def download_sources(
 
 
 class _Download:
-    """The spans of one source video. A record of each, written after its file, is what a rerun goes by."""
+    """Fetches and cuts one source video. Each finished span gets a small record, so that a rerun can skip it."""
 
     def __init__(
         self, url: str, spans: dict[Source, bool], folder: Path, settings: DownloadSettings, attempt: str | None
     ) -> None:
-        self._attempt = attempt
         self._url, self._spans, self._folder, self._settings = url, spans, folder, settings
-        self._state = folder / ".state"
+        self._attempt, self._state = attempt, folder / ".state"
         self._work = self._state / file_name(url[-20:], url)
 
     def run(self) -> dict[Source, Fetched]:
         self._state.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._work}.lock"):
-            known = self.recalled()
+            known = self.recorded()
             if missing := [span for span in self._spans if span not in known]:
                 known |= self._fetch(missing)
             shutil.rmtree(self._work, ignore_errors=True)
         return known
 
-    def recalled(self) -> dict[Source, Fetched]:
-        return {span: outcome for span in self._spans if (outcome := self._recall(span))}
+    def recorded(self) -> dict[Source, Fetched]:
+        return {span: outcome for span in self._spans if (outcome := self._read_record(span))}
 
     def _name(self, span: Source, pictures: bool) -> str:
         return file_name(self._url[-20:], self._url, float(span.start or 0), float(span.end or 0), pictures)
 
-    def _record(self, span: Source, pictures: bool) -> Path:
+    def _record_path(self, span: Source, pictures: bool) -> Path:
         return self._state / f"{self._name(span, pictures)}.json"
 
-    def _gone_record(self, span: Source) -> Path:
-        """What is barred to one visitor may be open to another, so each attempt has its own record."""
+    def _gone_record_path(self, span: Source) -> Path:
+        """Each attempt id has its own record, because other cookies may give access to the video."""
         return self._state / f"{file_name('gone', self._name(span, False), self._attempt)}.json"
 
-    def _recall(self, span: Source) -> Fetched | None:
-        records = (self._record(span, self._spans[span]), self._record(span, True), self._gone_record(span))
+    def _read_record(self, span: Source) -> Fetched | None:
+        records = (
+            self._record_path(span, self._spans[span]),
+            self._record_path(span, True),
+            self._gone_record_path(span),
+        )
         for record in filter(Path.exists, records):
             [outcome] = read_receipts([record]).values()
             if isinstance(outcome, str):
@@ -127,28 +130,30 @@ class _Download:
         if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
             raise UserError("Downloading clips needs the programs ffmpeg and ffprobe. Install ffmpeg.")
         try:
-            path = self._fetch_patiently(pictures=any(self._spans[span] for span in spans))
+            path = self._fetch_with_retries(pictures=any(self._spans[span] for span in spans))
         except Gone as gone:
             log.info("%s is gone: %s", self._url, gone)
-            return {span: self._remember(span, f"gone from its site: {gone}") for span in spans}
+            return {span: self._write_record(span, f"gone from its site: {gone}") for span in spans}
         try:
             video = SourceVideo(path)
         except Failure:
-            path.unlink()  # or the next try would take it for done
+            path.unlink()  # otherwise yt-dlp would treat it as finished on the next try
             raise
         targets = {span: self._folder / self._name(span, self._spans[span]) for span in spans}
-        return {span: self._remember(span, video.cut(span, self._spans[span], targets[span])) for span in spans}
+        return {span: self._write_record(span, video.cut(span, self._spans[span], targets[span])) for span in spans}
 
-    def _remember(self, span: Source, outcome: Fetched) -> Fetched:
-        record = self._gone_record(span) if isinstance(outcome, str) else self._record(span, self._spans[span])
+    def _write_record(self, span: Source, outcome: Fetched) -> Fetched:
+        record = (
+            self._gone_record_path(span) if isinstance(outcome, str) else self._record_path(span, self._spans[span])
+        )
         write_receipt(record, {span: outcome})
         return outcome
 
-    def _fetch_patiently(self, pictures: bool) -> Path:
-        pace = Pace(self._state, self._url, self._settings.videos_per_minute)
+    def _fetch_with_retries(self, pictures: bool) -> Path:
+        limiter = RateLimiter(self._state, self._url, self._settings.videos_per_minute)
         attempt = 0
         while True:
-            pace.wait_for_turn()
+            limiter.wait_for_turn()
             try:
                 return fetch_video(self._url, self._work, pictures, self._settings)
             except TryLater as failure:
@@ -156,5 +161,5 @@ class _Download:
                     raise
                 wait = failure.wait_seconds(self._settings.backoff_seconds, attempt)
                 log.warning("%s: %s. Trying again in %g s.", self._url, failure, wait)
-                pace.hold(wait)
+                limiter.hold(wait)
                 attempt += 1

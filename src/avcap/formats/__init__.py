@@ -1,1 +1,1 @@
-"""The files that users bring and the files that avcap stores."""
+"""Readers and writers for users' annotation files, system outputs and avcap's own stores."""

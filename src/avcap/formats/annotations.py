@@ -1,8 +1,8 @@
-"""Captions, with whatever else their file says about the clips."""
+"""The parsed content of an annotation file: captions, and metadata such as each clip's split and time span."""
 
 from dataclasses import dataclass, field
 
-from avcap.formats.entries import ClipAnnotation, check_id
+from avcap.formats.clip_info import ClipInfo, check_id
 
 MAX_CAPTION_LENGTH = 10_000  # characters
 Span = tuple[float | None, float | None]  # start and end, in seconds
@@ -10,7 +10,7 @@ WHOLE: Span = (None, None)
 
 
 def span_id(clip_id: str, span: Span) -> str:
-    """The id of one of a video's several spans, in the style of MSVD's ids."""
+    """The id `VIDEO_START_END` for one span of a video, in the style of MSVD's ids."""
     start, end = span
     return clip_id if span == WHOLE else f"{clip_id}_{start or 0:.12g}_{'end' if end is None else f'{end:.12g}'}"
 
@@ -18,12 +18,12 @@ def span_id(clip_id: str, span: Span) -> str:
 @dataclass
 class Annotations:
     captions: dict[str, list[str]] = field(default_factory=dict)
-    entries: dict[str, ClipAnnotation] = field(default_factory=dict)
-    other_names: dict[str, str] = field(default_factory=dict)  # the id for each of COCO's image numbers
-    spans: dict[str, dict[Span, list[str]]] = field(default_factory=dict)  # the captions again, where rows have spans
+    entries: dict[str, ClipInfo] = field(default_factory=dict)
+    other_names: dict[str, str] = field(default_factory=dict)  # COCO's numeric image id -> clip id
+    spans: dict[str, dict[Span, list[str]]] = field(default_factory=dict)  # captions by span, for ids with spans
 
     def add_caption(self, clip_id: str, caption: str, span: Span = WHOLE) -> None:
-        """Empty captions are skipped. A bad one raises ValueError, for the caller to say where it was."""
+        """Skips an empty caption. Raises ValueError for a bad one, so that the caller can add the file and line."""
         if len(caption) > MAX_CAPTION_LENGTH:
             raise ValueError(f"a caption of {clip_id!r} is longer than the limit of {MAX_CAPTION_LENGTH:,} characters.")
         if caption := caption.strip():
@@ -35,7 +35,7 @@ class Annotations:
                 self.captions[check_id(clip_id)] = [caption]
 
     def add_captions_of(self, other: "Annotations", name: str, clip_id: str) -> None:
-        """Take over the captions that `other` has under `name`."""
+        """Copy the captions that `other` lists under `name` to `clip_id`."""
         if name in other.spans or clip_id in self.spans:
             for span, texts in other.spans.get(name, {WHOLE: other.captions[name]}).items():
                 self._spans_of(clip_id).setdefault(span, []).extend(texts)
@@ -46,10 +46,10 @@ class Annotations:
             self.spans[clip_id] = {WHOLE: list(self.captions[clip_id])} if clip_id in self.captions else {}
         return self.spans[clip_id]
 
-    def add_entry(self, clip_id: str, entry: ClipAnnotation) -> None:
-        earlier = self.entries.setdefault(clip_id, entry)
-        if earlier.split and entry.split and earlier.split != entry.split:
-            raise ValueError(f"clip {clip_id!r} is in two splits, {earlier.split} and {entry.split}.")
-        earlier.split = earlier.split or entry.split
-        if entry.labels != earlier.labels:
-            earlier.labels = tuple(dict.fromkeys(earlier.labels + entry.labels))
+    def add_info(self, clip_id: str, info: ClipInfo) -> None:
+        earlier = self.entries.setdefault(clip_id, info)
+        if earlier.split and info.split and earlier.split != info.split:
+            raise ValueError(f"clip {clip_id!r} is in two splits, {earlier.split} and {info.split}.")
+        earlier.split = earlier.split or info.split
+        if info.labels != earlier.labels:
+            earlier.labels = tuple(dict.fromkeys(earlier.labels + info.labels))

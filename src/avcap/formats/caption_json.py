@@ -8,8 +8,8 @@ from typing import Any
 
 from avcap.core.errors import UserError
 from avcap.formats.annotations import WHOLE, Annotations, Span
+from avcap.formats.clip_info import ClipInfo, parse_clip_info
 from avcap.formats.documents import Document, without_repeats
-from avcap.formats.entries import ClipAnnotation, parse_entry
 from avcap.formats.split_names import split_labels
 from avcap.formats.tables import content_lines, find_columns, plain_name
 
@@ -22,7 +22,7 @@ def parse_json_captions(document: Document) -> Annotations:
             _add_records(found, content)
         elif "sentences" in content:
             for video in content.get("videos", []):
-                _add_entry(found, _text(video[known_keys(tuple(video))["id"]]), video)
+                _add_info(found, _text(video[known_keys(tuple(video))["id"]]), video)
             _add_records(found, content["sentences"])
         elif "annotations" in content:
             found.other_names = _image_names(content.get("images", []))
@@ -41,6 +41,7 @@ def parse_json_captions(document: Document) -> Annotations:
 
 
 def decode_json(document: Document) -> Any:
+    """Decode JSON or JSON Lines, which gives a list of records."""
     lines_before, decoder = 0, json.JSONDecoder(object_pairs_hook=lambda pairs: without_repeats(pairs, document.name))
     try:
         try:
@@ -49,7 +50,7 @@ def decode_json(document: Document) -> Any:
             if error.msg != "Extra data":
                 raise
         records = []
-        for number, line in content_lines(document):  # JSON Lines
+        for number, line in content_lines(document):
             lines_before = number - 1
             records.append(decoder.decode(line))
         return records
@@ -59,7 +60,7 @@ def decode_json(document: Document) -> Any:
 
 @lru_cache(maxsize=64)
 def known_keys(keys: tuple[str, ...]) -> dict[str, str]:
-    """Which of a record's keys holds each known column."""
+    """Map each standard column, such as "id", to the record's own key for it, such as "video_id"."""
     return {column: keys[position] for column, position in find_columns(list(map(plain_name, keys))).items()}
 
 
@@ -72,7 +73,7 @@ def _text(value: Any) -> str:
 def _add_captions(found: Annotations, clip_id: str, captions: Any, span: Span = WHOLE) -> None:
     for caption in captions if isinstance(captions, list) else [captions]:
         text = caption[known_keys(tuple(caption))["caption"]] if isinstance(caption, dict) else caption
-        found.add_caption(clip_id, _text(text), span)  # a list is a caption's words
+        found.add_caption(clip_id, _text(text), span)  # a nested list is a tokenised caption
 
 
 def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
@@ -82,8 +83,8 @@ def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
         clip_id = found.other_names.get(name, name)
         span = WHOLE
         if len(keys) > 2 or _labels(record):
-            entry = _add_entry(found, clip_id, record)
-            span = entry.start, entry.end
+            info = _add_info(found, clip_id, record)
+            span = info.start, info.end
         _add_captions(found, clip_id, record[keys["caption"]], span)
 
 
@@ -94,23 +95,23 @@ def _other_keys(keys: tuple[str, ...]) -> list[str]:
 
 def _labels(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     for key in (keys := _other_keys(tuple(record))):
-        if isinstance(record[key], str):  # most records have only numbers besides
+        if isinstance(record[key], str):  # fast path: most records' extra fields are all numbers
             return split_labels((key, record[key]) for key in keys)
     return ()
 
 
-def _add_entry(found: Annotations, clip_id: str, record: dict[str, Any]) -> ClipAnnotation:
+def _add_info(found: Annotations, clip_id: str, record: dict[str, Any]) -> ClipInfo:
     cells = {column: _text(record[key]) for column, key in known_keys(tuple(record)).items() if column != "caption"}
     try:
-        entry = parse_entry(cells)
-        entry.labels = _labels(record)
-        found.add_entry(clip_id, entry)
+        info = parse_clip_info(cells)
+        info.labels = _labels(record)
+        found.add_info(clip_id, info)
     except ValueError as error:
         raise ValueError(f"at {clip_id!r}, {error}") from error
-    return entry
+    return info
 
 
 def _image_names(images: Iterable[dict[str, Any]]) -> dict[str, str]:
-    """Each image goes by its file's stem, as loose files do, provided that the stems tell the images apart."""
+    """Map COCO's image ids to file stems, which are the ids of clips in a folder. Empty if the stems are not unique."""
     names = {_text(image["id"]): PurePosixPath(image["file_name"]).stem for image in images if image.get("file_name")}
     return names if len(set(names.values())) == len(names) else {}

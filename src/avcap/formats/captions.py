@@ -1,4 +1,4 @@
-"""Captions and references, in any layout. The content tells which, never the file's name."""
+"""Reading captions and references. The layout is detected from the content, never from the file name."""
 
 import re
 from collections.abc import Collection
@@ -7,9 +7,9 @@ from pathlib import Path
 from avcap.core.errors import UserError
 from avcap.formats.annotations import WHOLE, Annotations, span_id
 from avcap.formats.caption_json import parse_json_captions
+from avcap.formats.clip_info import parse_clip_info
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.documents import Document, read_document
-from avcap.formats.entries import parse_entry
 from avcap.formats.split_names import split_labels
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table
 
@@ -19,7 +19,7 @@ _NEEDS_HEADER = "Start the file with the header 'id,caption'."
 
 
 def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]:
-    """Each clip's captions, in the file's order. A clip that one of `ids` names, in any way, goes by that id."""
+    """Each clip's captions, in file order. If one of `ids` is another name for a clip, it becomes the clip's key."""
     found = parse_annotations(read_document(path))
     captions = captions_by_clip(found, ids)
     given = {clip_id: name for name, clip_id in ClipNames(captions, found.other_names).resolve_all(ids).items()}
@@ -27,7 +27,7 @@ def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]
 
 
 def captions_by_clip(found: Annotations, ids: Collection[str]) -> dict[str, list[str]]:
-    """A video with several spans is a clip for each, as in a data set, if `ids` name any such clip."""
+    """Captions by video id or, if any of `ids` is a span id (`VIDEO_START_END`), with one info for each span."""
     cut = {video: spans for video, spans in found.spans.items() if len(spans) > 1}
     parts = {span_id(video, span): texts for video, spans in cut.items() for span, texts in spans.items()}
     if not any(name in ids and name not in cut for name in parts):
@@ -48,7 +48,7 @@ def parse_annotations(document: Document) -> Annotations:
 
 
 def caption_columns(names: list[str]) -> list[int]:
-    """One column, or several of one name: caption_1, caption_2, ..."""
+    """The positions of the caption columns: one, or a numbered series such as caption_1, caption_2."""
     kinds = [match[1] if (match := _CAPTION_HEADER.fullmatch(name)) else None for name in names]
     best = next((kind for kind in HEADERS["caption"] if kind in kinds), "")
     return [position for position, kind in enumerate(kinds) if kind == best]
@@ -61,9 +61,9 @@ def _is_header(names: list[str]) -> bool:
 def _from_table(table: Table) -> Annotations:
     found = Annotations()
     columns, texts = find_columns(table.names), caption_columns(table.names)
-    # Microsoft's MSVD table names a clip by its video and span, and mixes languages.
+    # Microsoft's MSVD table identifies a clip by video id, start and end, and has rows in many languages.
     is_msvd = "videoid" in table.names and {"start", "end", "language"} <= columns.keys()
-    facts = {} if is_msvd else {name: at for name, at in columns.items() if name not in ("id", "caption")}
+    metadata = {} if is_msvd else {name: at for name, at in columns.items() if name not in ("id", "caption")}
     others = table.other_columns([*columns.values(), *texts])
     for line, cells in table.rows(free_text=texts):
         clip_id = cells[columns["id"]]
@@ -73,10 +73,10 @@ def _from_table(table: Table) -> Annotations:
             clip_id = f"{clip_id}_{cells[columns['start']]}_{cells[columns['end']]}"
         try:
             span, labels = WHOLE, split_labels((name, cells[at]) for name, at in others.items()) if others else ()
-            if facts or labels:
-                entry = parse_entry({name: cells[at] for name, at in facts.items()}, table.separator)
-                span, entry.labels = (entry.start, entry.end), labels
-                found.add_entry(clip_id, entry)
+            if metadata or labels:
+                info = parse_clip_info({name: cells[at] for name, at in metadata.items()}, table.separator)
+                span, info.labels = (info.start, info.end), labels
+                found.add_info(clip_id, info)
             for position in texts:
                 found.add_caption(clip_id, cells[position], span)
         except ValueError as error:
@@ -85,7 +85,7 @@ def _from_table(table: Table) -> Annotations:
 
 
 def _without_header(document: Document) -> Annotations:
-    """Lines of an id and a caption, with a tab, a space, a comma or a semicolon between them."""
+    """Parse `id caption` lines. The separator is the tab, comma, semicolon, bar or space that most lines use."""
     lines = content_lines(document)
     sample = [line for _, line in lines[:200]]
 

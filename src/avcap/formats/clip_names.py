@@ -1,4 +1,4 @@
-"""The names by which files may call a clip: its id, its file's name, or its name in an id map or in COCO's JSON."""
+"""Matching a name to a clip id. The name may be the id, a file name, an alias from an id map, or a COCO image id."""
 
 import unicodedata
 from collections.abc import Collection, Mapping
@@ -15,41 +15,41 @@ class ClipNames:
         return isinstance(name, str) and self.resolve(name) in self.ids
 
     def resolve(self, name: str) -> str:
-        """The clip's id. A name that fits no clip, or several, comes back as it is."""
+        """The id of the clip with this name. A name that matches no clip, or several, is returned unchanged."""
         if name in self.ids:
             return name
         other = self.other_names.get(name) or self.other_names.get(media_stem(name), name)
         if other in self.ids:
             return other
-        path = _spelling(other)
+        path = _normalised(other)
         stem = path.rpartition("/")[2] if "." in name else ""
-        found = self._by_spelling.get(path) or self._by_spelling.get(stem) or self._by_file_name.get(path, [])
+        found = self._by_name.get(path) or self._by_name.get(stem) or self._by_file_name.get(path, [])
         return found[0] if len(found) == 1 else name
 
     def resolve_all(self, names: Collection[str], are_image_ids: bool = False) -> dict[str, str]:
-        """The id for each of one file's names. COCO's number for one image may be the file stem of another."""
+        """Resolve one file's names together, since one image's numeric COCO id may equal another image's file stem."""
         is_numbered = all(name in self.other_names for name in names)
         if is_numbered and (are_image_ids or not all(name in self.ids for name in names)):
             return {name: self.resolve(self.other_names[name]) for name in names}
         return {name: self.resolve(name) for name in names}
 
     @cached_property
-    def _by_spelling(self) -> dict[str, list[str]]:
+    def _by_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for clip_id in self.ids:
-            found.setdefault(_spelling(clip_id), []).append(clip_id)
+            found.setdefault(_normalised(clip_id), []).append(clip_id)
         return found
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
-        """The ids that are paths of media files, by their stems."""
+        """Ids that are paths of media files, indexed by file stem."""
         found: dict[str, list[str]] = {}
         for clip_id in self.ids:
             if "/" in clip_id and media_stem(clip_id) != clip_id:
-                found.setdefault(_spelling(clip_id).rpartition("/")[2], []).append(clip_id)
+                found.setdefault(_normalised(clip_id).rpartition("/")[2], []).append(clip_id)
         return found
 
 
-def _spelling(name: str) -> str:
-    """macOS stores a name's accents as separate characters. A table's id has no line break or outer space."""
+def _normalised(name: str) -> str:
+    """Drop the media suffix, and normalise whitespace and accents (macOS decomposes the accents in file names)."""
     return unicodedata.normalize("NFC", " ".join(media_stem(name).split()))

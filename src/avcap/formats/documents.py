@@ -1,4 +1,4 @@
-"""The text of an annotation file, zipped or not."""
+"""Loading the text of an annotation file, which may be zipped, within size limits."""
 
 import re
 import zlib
@@ -13,17 +13,17 @@ from avcap.core.errors import UserError, some
 
 _Value = TypeVar("_Value")
 MAX_BYTES = 1_000_000_000
-# Real annotations shrink to between a third and a thirtieth in a zip. A small file is harmless at any ratio.
+# A guard against zip bombs. Real annotations compress 3 to 30 times, and a small file is harmless at any ratio.
 MAX_INFLATION, SMALL_BYTES = 50, 20_000_000
 
 
 @dataclass(frozen=True)
 class Document:
-    name: str  # for messages
+    name: str  # the file's name in error messages
     text: str
 
     def lines(self) -> Iterator[str]:
-        """With their line feeds, and one at a time, since a list of them would double the memory in use."""
+        """Yield lines with their line feeds. A list of them would double the memory in use."""
         return (line[0] for line in re.finditer(r".+\n?|\n", self.text))
 
     def error(self, line: int, problem: str) -> UserError:
@@ -60,7 +60,7 @@ def read_document(path: Path, member: str | None = None) -> Document:
 
 
 def without_repeats(pairs: list[tuple[str, _Value]], source: object) -> dict[str, _Value]:
-    """As JSON's `object_pairs_hook`, it refuses a repeated key, of which only the last would be kept."""
+    """Like `dict(pairs)`, but a repeated key is an error. Also serves as JSON's `object_pairs_hook`."""
     if len(found := dict(pairs)) < len(pairs):
         repeated = [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]
         raise UserError(f"{source} has more than one entry for {some(repeated)}. Merge them, or remove one.")

@@ -1,4 +1,4 @@
-"""Which files are media, and the clip id that each file name gives."""
+"""Finding media files by suffix, and deriving clip ids from their names."""
 
 import os
 from collections import Counter
@@ -13,7 +13,7 @@ SOUND_SUFFIXES = """.wav .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .wma .m
     .mp2 .m4b .wv .ape .weba .w64 .spx"""
 IMAGE_SUFFIXES = """.jpg .jpeg .png .webp .bmp .tif .tiff .heic .heif .hif .avif .jfif .jpe .mpo .jp2 .ppm .pgm .pbm
     .tga .qoi"""
-# Where files share a stem, as a video and its thumbnail do, the lower rank is the clip.
+# Among files with the same stem, such as a video and its thumbnail, the one with the lowest rank is the clip.
 SUFFIX_RANKS = {
     suffix: rank
     for rank, suffixes in enumerate((VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES))
@@ -23,13 +23,13 @@ SUFFIXES_LISTED = 10
 
 
 def media_stem(name: str) -> str:
-    """`name` without its suffix, if that is a media file's."""
+    """Strip a media suffix such as `.mp4`. Any other suffix is kept."""
     stem, dot, suffix = name.rpartition(".")
     return stem if stem and f"{dot}{suffix}".lower() in SUFFIX_RANKS else name
 
 
 def name_media(paths: list[str]) -> dict[str, str]:
-    """The clips among relative `paths`, by id: the stem, or the path where stems would collide."""
+    """Map clip id -> path for the media among relative `paths`. The id is the stem, or the path if stems collide."""
     stems = {path: media_stem(path) for path in sorted(paths) if "/." not in f"/{path}"}
     ranks = {path: SUFFIX_RANKS[path[len(stem) :].lower()] for path, stem in stems.items() if stem != path}
     best: dict[str, int] = {}
@@ -48,7 +48,7 @@ def name_media(paths: list[str]) -> dict[str, str]:
 
 
 def name_files(files: Iterable[Path]) -> dict[str, Path]:
-    """A loose file's id is its stem, or its relative path where stems would collide."""
+    """Map clip id -> path for files named on a command line. The id is the stem, or the path if stems collide."""
     distinct = list(dict.fromkeys(Path(os.path.relpath(file)) for file in files))
     stems = Counter(file.stem for file in distinct)
     stems.update(file.as_posix() for file in distinct if file.suffix)  # a.mp4 is also the stem of a.mp4.mkv
@@ -56,7 +56,7 @@ def name_files(files: Iterable[Path]) -> dict[str, Path]:
 
 
 def find_media(folder: Path, tell: Callable[[str], None] = lambda _: None) -> dict[str, str]:
-    """The media files at any depth under `folder`, by id, as paths relative to it. `tell` hears of the other files."""
+    """Map clip id -> relative path for all media under `folder`. `tell` is called with a summary of skipped files."""
     paths: list[str] = []
     visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):

@@ -1,4 +1,4 @@
-"""Which field of a system's output is the clip's id, and which the system's caption."""
+"""Finding the id field and the caption field in a system's output."""
 
 import re
 from collections.abc import Mapping
@@ -11,13 +11,13 @@ from avcap.formats.tables import HEADERS, plain_name
 _PREDICTED = "pred(?:s|icted|ictions?)?|gen(?:erated|eration)?|hyp(?:othesis)?|candidate"
 _TEXT = "caption|text|sentence|description"
 _PREDICTION = re.compile(rf"(?:model|system|{_TEXT})?(?:{_PREDICTED})(?:{_TEXT})?\d*")
-# The last is a human's caption, which is scored as a system's only if the file holds no other.
+# In order of preference. "reference" is last, since it is the system's caption only if the file has no other text.
 _OTHER_CAPTIONS = (*HEADERS["caption"][:-1], "output", "modeloutput", "response", "reference")
 
 
 @lru_cache(maxsize=64)
 def caption_field(fields: tuple[str, ...]) -> str | None:
-    """Beside a prediction, a field called `caption` is the reference. Several predictions raise ValueError."""
+    """Prefer a field such as `prediction`, next to which `caption` is the reference. Several raise ValueError."""
     names = {plain_name(field): field for field in fields}
     predictions = [field for name, field in names.items() if _PREDICTION.fullmatch(name)]
     if len(predictions) > 1:
@@ -26,6 +26,6 @@ def caption_field(fields: tuple[str, ...]) -> str | None:
 
 
 def id_field(record: Mapping[str, Any]) -> str | None:
-    """COCO's `id` numbers the results, as does any numeric `id` beside a clip's. Another `id` is the clip's own."""
+    """A numeric `id` is usually a row number, as in COCO's results, so `image_id`, `clip_id` and `video_id` beat it."""
     order = ("clip_id", "video_id", "id") if isinstance(record.get("id"), int) else ("id", "video_id", "clip_id")
     return next((key for key in ("image_id", *order) if key in record), None)

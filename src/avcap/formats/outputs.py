@@ -1,6 +1,6 @@
-"""What captioning systems write: one caption for each clip, or an n-best list.
+"""Reading and writing system outputs: one caption or one n-best list for each clip.
 
-Both are JSON Lines. COCO's results JSON, a JSON map from id to caption, and CSV are read as one caption a clip.
+avcap writes JSON Lines. It also reads COCO's results JSON, a JSON map from id to caption, and CSV.
 """
 
 import json
@@ -34,29 +34,29 @@ def caption_lines(captions: Iterable[tuple[str, str]]) -> bytes:
 
 
 def write_captions(path: Path, captions: Iterable[tuple[str, str]]) -> None:
-    _write_lines(path, ({"id": clip, "caption": caption} for clip, caption in captions))
+    _write_lines(path, [caption_lines(captions)])
 
 
 def write_nbest(path: Path, lists: Iterable[tuple[str, list[Hypothesis]]]) -> None:
     def entries(hypotheses: list[Hypothesis]) -> list[dict[str, Any]]:
         return [{"caption": caption, "logprob": float(logprob)} for caption, logprob in hypotheses]
 
-    _write_lines(path, ({"id": clip, "hypotheses": entries(hypotheses)} for clip, hypotheses in lists))
+    _write_lines(path, (_line({"id": clip, "hypotheses": entries(hypotheses)}) for clip, hypotheses in lists))
 
 
 def read_output(path: Path) -> dict[str, str]:
-    """Each clip's caption. Of an n-best list, that is the first."""
+    """Each clip's caption, which for an n-best list is the first hypothesis."""
     return {clip: hypotheses[0].caption for clip, hypotheses in NbestFile(path).items()}
 
 
 class NbestFile(Mapping[str, list[Hypothesis]]):
-    """Each clip's hypotheses, of which there is at least one. JSON Lines stay on disk until a clip is asked for."""
+    """Clip id -> hypotheses (never empty). JSON Lines are indexed by offset and parsed on access, to save memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.has_image_ids = False
-        self.other_text: dict[str, None] = {}  # the fields that hold sentences, but were not taken for the caption
-        entries: list[tuple[str, int | list[Hypothesis]]] = []  # an id, with its line's offset or its hypotheses
+        self.other_text: dict[str, None] = {}  # an ordered set of the unused fields that hold sentences
+        entries: list[tuple[str, int | list[Hypothesis]]] = []  # (id, byte offset or parsed hypotheses)
         try:
             for record, offset in _index_lines(path) if _is_json_lines(path) else _read_whole(read_document(path)):
                 entries.append((record.clip, record.hypotheses if offset is None else offset))
@@ -92,17 +92,17 @@ class _Record(NamedTuple):
 
 
 def _line(record: dict[str, Any]) -> bytes:
-    # A lone surrogate cannot be UTF-8; backslashreplace writes it as JSON's own escape.
+    # UTF-8 cannot encode a lone surrogate. backslashreplace writes it as \udXXX, which is valid JSON.
     return (json.dumps(record, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 
-def _write_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
+def _write_lines(path: Path, lines: Iterable[bytes]) -> None:
     with atomic_path(path) as temporary, temporary.open("wb") as file:
-        file.writelines(map(_line, records))
+        file.writelines(lines)
 
 
 def _lines(path: Path, offset: int = 0) -> Iterator[str]:
-    """Lines with their own endings, so that their sizes add up to offsets."""
+    """Line endings are not translated, so that the lines' encoded lengths add up to byte offsets."""
     with path.open("rb") as file, TextIOWrapper(file, encoding="utf-8", newline="") as text:
         file.seek(offset)
         yield from text
@@ -148,7 +148,7 @@ def _is_header(names: list[str]) -> bool:
 def _read_table(table: Table) -> Iterator[_Record]:
     texts = [at for at, name in enumerate(table.names) if caption_field((name,))]
     rows = list(table.rows(free_text=texts if len(texts) == 1 else ()))
-    # A column `generated` may hold dates, or yes and no.
+    # A header such as `generated` may stand above dates or flags, so look at the cells too.
     has_words = [at for at in texts if _has_words([cells[at] for _, cells in rows])] or texts
     names = [table.names[at] for at in has_words]
     try:
@@ -168,7 +168,7 @@ def _read_table(table: Table) -> Iterator[_Record]:
 
 
 def _has_words(cells: list[str]) -> bool:
-    """An empty column counts, since a system may have said nothing."""
+    """Whether a column could hold captions. An empty one could, since a system may have output nothing."""
     return not any(cells) or not all(map(_NO_TEXT.fullmatch, cells))
 
 
@@ -185,7 +185,7 @@ def _decode(text: str, where: str, **options: Any) -> Any:
 
 
 def _is_flag_or_number(value: Any) -> bool:
-    """Data frames write NaN for an empty caption."""
+    """NaN does not count, because pandas writes it for an empty caption."""
     return isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
 
 
@@ -202,7 +202,7 @@ def _parse(record: Any, where: str) -> _Record:
         hypotheses = [Hypothesis(entry["caption"] or "", float(entry["logprob"])) for entry in entries]
     except (KeyError, OverflowError, TypeError, ValueError) as error:
         raise UserError(f"{where} is not of the form {_FORMS}.") from error
-    if isinstance(clip, float) and clip.is_integer():  # as data frames export whole numbers
+    if isinstance(clip, float) and clip.is_integer():  # pandas may export the id 7 as 7.0
         clip = int(clip)
     if not isinstance(clip, str | int) or not (clip := str(clip).strip()):
         raise UserError(f"{where}: the id must be text or a whole number.")

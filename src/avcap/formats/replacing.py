@@ -1,6 +1,6 @@
-"""The rule that every verb follows for an output that exists.
+"""When a command may replace an existing output file.
 
-It is replaced only if avcap wrote it with the same settings and nothing in it would be lost, or with --overwrite.
+Without --overwrite, only if avcap wrote the file with the same settings and none of its content would be lost.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ OTHER_SETTINGS = "exists, and was written with other models or settings"
 
 
 def output_file(output: Path, inputs: Iterable[object]) -> Path:
-    """The file to write, which is a link's target. Not even --overwrite replaces one of the `inputs`."""
+    """The file to write, following a symbolic link. One of the `inputs` is refused, even with --overwrite."""
     if output.is_dir():
         raise UserError(f"{output} is a folder. Name a file to write.")
     paths = (Path(path) for path in inputs if isinstance(path, str | Path))
@@ -24,7 +24,7 @@ def output_file(output: Path, inputs: Iterable[object]) -> Path:
 
 
 def refusal(target: Path, overwrite: bool, loss: Callable[[Path], str | None]) -> str | None:
-    """Why `target` may not be replaced. `loss` says what stands against replacing a file that is not empty."""
+    """An error message if `target` must be kept, else None. `loss` gives the reason to keep a non-empty file."""
     if target.exists() and not target.is_file():
         return f"{target} is not a plain file. Change -o."
     if overwrite or not target.exists() or not target.stat().st_size:

@@ -1,4 +1,4 @@
-"""Bringing a store up to date without redoing the clips that are done."""
+"""Updating a store incrementally: finished clips are reused, also after the job was killed."""
 
 import os
 import time
@@ -17,10 +17,10 @@ from avcap.core.file_names import hidden_beside
 from avcap.core.progress import track
 from avcap.formats.store import Entry, Store, create_store, dataset_name, describe_content, put
 
-SECONDS_PER_PART = 60.0  # the most work that a kill can cost
+SECONDS_PER_PART = 60.0  # a killed job loses at most this much work
 
 Compute = Callable[[list[str]], Iterable[tuple[str, Entry]]]
-# From a clip's id and its stored attributes to the attributes that must change, or None if it must be computed again.
+# (clip id, stored attributes) -> the attributes to update if the stored array is reusable, or None to recompute it.
 Reuse = Callable[[str, Mapping[str, Any]], Mapping[str, Any] | None]
 
 
@@ -39,15 +39,16 @@ def update_store(
 ) -> int:
     """Write the store for the clips in `identities`, and return how many had to be computed.
 
-    A clip is reused, from a killed run or from the `earlier` stores, if the settings and its identity are the same, or
-    if `reuse` says so. New clips go to small part files first, because a kill ruins an HDF5 file that is open.
+    `identities` maps each clip id to a fingerprint of its input. A clip from a killed run or an `earlier` store is
+    reused if the settings match and so does its fingerprint (or `reuse` accepts it). New clips go to small part files
+    first, because killing a process corrupts any HDF5 file that it is writing.
     """
     parts = parts or parts_folder(path)
     done: dict[str, Path] = {}
     amendments: dict[str, Mapping[str, Any]] = {}
     for file, store in readable_stores([*earlier, *sorted(parts.glob("*.h5"), key=os.path.getmtime)], settings):
         for clip_id in identities.keys() & store.keys():
-            # A clip that was lost gets another try, since the fault may have passed.
+            # Retry lost clips, since the fault may have been temporary.
             if (facts := dict(store[clip_id].attrs))["status"] == "lost":
                 continue
             unchanged: Any = {} if facts.get("identity") == identities[clip_id] else None
@@ -62,7 +63,7 @@ def update_store(
 
 
 def readable_stores(files: Iterable[Path], settings: Mapping[str, Any]) -> Iterator[tuple[Path, Store]]:
-    """Those with these settings. A damaged one has nothing to reuse."""
+    """Open each store that was written with these `settings`. Damaged files are skipped."""
     for file in files:
         try:
             store = Store(file)
@@ -76,7 +77,7 @@ def readable_stores(files: Iterable[Path], settings: Mapping[str, Any]) -> Itera
 def merge(
     path: Path, settings: Mapping[str, Any], files: Mapping[str, Path], amendments: Mapping[str, Mapping[str, Any]]
 ) -> None:
-    """Write a store with each clip's entry from its file, and with the attributes that `amendments` has for it."""
+    """Copy each clip from the store `files[clip_id]` into a new store, updating its attributes from `amendments`."""
     with atomic_path(path) as temporary, create_store(temporary, settings) as merged:
         for file in dict.fromkeys(files.values()):
             with h5py.File(file, "r", locking=False) as part:
@@ -95,14 +96,14 @@ def _write_parts(
         part, due = folder / f"{uuid4().hex}.h5", time.monotonic() + SECONDS_PER_PART
         with atomic_path(part) as temporary, create_store(temporary, settings) as file:
             for clip_id, entry in chain([first], entries):
-                put(file, clip_id, Entry(entry.values, _labels(entry, identities[clip_id]) | entry.facts))
+                put(file, clip_id, Entry(entry.values, _provenance(entry, identities[clip_id]) | entry.facts))
                 written[clip_id] = part
                 if time.monotonic() > due:
                     break
     return written
 
 
-def _labels(entry: Entry, identity: str) -> dict[str, str]:
+def _provenance(entry: Entry, identity: str) -> dict[str, str]:
     labels = {"source": identity, "identity": identity}
     if isinstance(entry.values, np.ndarray) and entry.values.dtype == np.float32:  # features
         labels["checksum"] = sha256(np.ascontiguousarray(entry.values).data).hexdigest()[:20]

@@ -1,4 +1,4 @@
-"""The split that a folder's name, a file's name or a table's cell speaks of."""
+"""Recognising the name of a split in a folder name, a file name or a table cell."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ SPLIT_NAMES: Mapping[str, Split] = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-# Which split "eval" and "development" are depends on the other names in use.
+# "eval" and "development" are ambiguous. datasets/implied_splits.py resolves them from the other names in use.
 _KINDS = {
     **SPLIT_NAMES,
     **dict.fromkeys(("eval", "evaluation", "holdout", "heldout"), "eval"),
@@ -26,7 +26,7 @@ _MAY_NAME_A_SPLIT = re.compile("train|val|dev|test|h[eo]ldout")
 
 class SplitName(NamedTuple):
     kind: str  # train, val, test, eval or development
-    other_words: tuple[str, ...]  # none in `train_videos`; "station" in `train_station`
+    other_words: tuple[str, ...]  # words other than filler: none in `train_videos`, "station" in `train_station`
 
 
 @lru_cache(maxsize=1024)
@@ -43,7 +43,7 @@ def parse_split_name(name: str) -> SplitName | None:
 
 
 def split_labels(cells: Iterable[tuple[str, object]]) -> tuple[tuple[str, str], ...]:
-    """Those of a row's (header, cell) pairs whose cell is a split's name and nothing more."""
+    """The (header, cell) pairs of a row in which the whole cell is the name of a split."""
     return tuple(
         (header, cell)
         for header, cell in cells

@@ -19,11 +19,11 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], header: 
     writer = csv.writer(text, lineterminator="\n")
     if header:
         writer.writerow(columns)
-    writer.writerows([_inert(row.get(column, "")) for column in columns] for row in rows)
+    writer.writerows([_escape_formula(row.get(column, "")) for column in columns] for row in rows)
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
-    """An apostrophe keeps text from being run as a formula. An id such as -4wsuPCjDBc_5_15 can run nothing."""
+def _escape_formula(value: Any) -> Any:
+    """Prefix an apostrophe so that text is not run as a formula. Ids such as -4wsuPCjDBc_5_15 are harmless."""
     is_formula = isinstance(value, str) and re.match(r"\s*[=+@-]", value) and not re.fullmatch(r"-[\w.-]*", value)
     return f"'{value}" if is_formula else value

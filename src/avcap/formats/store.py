@@ -1,4 +1,4 @@
-"""Stores: HDF5 files with one array for each clip. Thumbnails, sound and features are all kept this way."""
+"""A store is an HDF5 file with one array for each clip. Thumbnails, audio and features are all kept in stores."""
 
 import hashlib
 import json
@@ -23,7 +23,9 @@ VALUES_AT_ONCE = 1 << 20
 
 @dataclass(frozen=True)
 class Entry:
-    values: Any  # an array, or a long recording that is copied a slice at a time
+    """One clip in a store: its array, and the `facts` that become the array's HDF5 attributes."""
+
+    values: Any  # an array, or a sliceable object for a recording that is too long for memory
     facts: dict[str, Any] = field(default_factory=lambda: {"status": "ok"})
 
     @classmethod
@@ -32,14 +34,15 @@ class Entry:
 
 
 def dataset_name(clip_id: str) -> str:
+    """Percent-encode the characters that HDF5 would read as a path."""
     return "%2E" if clip_id == "." else clip_id.replace("%", "%25").replace("/", "%2F")
 
 
 def _new_file(path: Path) -> h5py.File:
     """Like `h5py.File(path, "w", locking=False)`, but a write that fails raises at once.
 
-    By default HDF5 holds a small array back until its dataset is freed. A full disk then goes unraised, and the
-    half-closed dataset crashes the process later.
+    By default HDF5 buffers a small array until its dataset is closed. A full disk then raises no exception, and the
+    half-closed dataset crashes the process later. So the (sieve) buffer is turned off.
     """
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_sieve_buf_size(0)
@@ -57,7 +60,7 @@ def create_store(path: Path, settings: Mapping[str, Any]) -> Iterator[h5py.File]
             file.attrs.update({key: value for key, value in settings.items() if isinstance(value, str | int | float)})
             file.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(settings, sort_keys=True))
             yield file
-    except RuntimeError as error:  # h5py's report of some failed writes
+    except RuntimeError as error:  # h5py raises this, not OSError, for some failed writes
         if found := re.search(r"errno = (\d+)", str(error)):
             raise OSError(int(found[1]), str(error)) from error
         raise
@@ -75,14 +78,14 @@ def put(file: h5py.File, clip_id: str, entry: Entry) -> None:
 
 
 def describe_content(file: h5py.File) -> str:
-    """Equal for stores that give later stages the same, wherever their clips' files lie and whenever they were read."""
+    """A digest of what later stages read from the store. It does not depend on the media's paths or file times."""
     is_probe = json.loads(file.attrs["settings"]).get("model") in ("frames", "audio")
     entries = []
     for name in sorted(file):
         facts = file[name].attrs
         if (status := facts["status"]) == "ok":
             entries.append([name, facts.get("checksum") or facts["source"]])
-        else:  # a probe's reasons are reported
+        else:  # a probe's reason appears in status.csv, so a change of it counts
             entries.append([name, status, facts["reason"] if is_probe else ""])
     return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:20]
 
@@ -93,7 +96,7 @@ def read_content(path: Path) -> str:
 
 
 class Store(Mapping[str, h5py.Dataset]):
-    """One or more store files, read as one. It takes no file locks, which network file systems often lack."""
+    """Read access to one or more store files. It takes no file locks, which network file systems often lack."""
 
     def __init__(self, *paths: Path) -> None:
         self._files = [h5py.File(path, "r", locking=False) for path in paths]
@@ -105,19 +108,19 @@ class Store(Mapping[str, h5py.Dataset]):
 
     @property
     def settings(self) -> dict[str, Any] | None:
-        """What made the arrays; None for a file that avcap did not write."""
+        """The settings that produced the arrays, or None if avcap did not write the file."""
         text = self._files[0].attrs.get("settings")
         return None if text is None else json.loads(text)
 
     def require(self, clip_id: str) -> h5py.Dataset:
-        """The clip's array, unless it is only a placeholder."""
+        """The clip's array. Raises Unavailable if it is a placeholder for an absent or lost clip."""
         stored = self[clip_id]
         if (status := stored.attrs["status"]) != "ok":
             raise Unavailable(status, stored.attrs["reason"])
         return stored
 
     def mapped(self, clip_id: str) -> np.ndarray:
-        """Like `require`, but mapped into memory: it is read when used, and the system may forget it again."""
+        """Like `require`, but memory-mapped, so that the features of a data set need not fit in RAM."""
         stored, (file, _) = self.require(clip_id), self._places[clip_id]
         if file.filename not in self._maps:
             self._maps[file.filename] = np.memmap(file.filename, mode="r")

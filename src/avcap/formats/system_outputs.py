@@ -1,4 +1,4 @@
-"""One system's output, under the ids of the references. `avcap score`, `avcap mbr` and the workflow share this rule."""
+"""One system's output, with its clip names resolved to the ids of the references."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from avcap.formats.outputs import Hypothesis, NbestFile
 
 
 class SystemOutput(Mapping[str, list[Hypothesis]]):
-    """Each clip's hypotheses, from one or more files. No clip may come twice, under whichever of its `names`."""
+    """Clip id -> hypotheses, from one or more files. A clip that occurs twice, even under two names, is an error."""
 
     def __init__(self, paths: Sequence[Path], names: ClipNames | None = None) -> None:
         self.name = " + ".join(map(str, paths))
@@ -27,7 +27,7 @@ class SystemOutput(Mapping[str, list[Hypothesis]]):
         return {clip: self[clip][0].caption for clip in self if clips is None or clip in clips}
 
     def check_not_references(self, references: Mapping[str, Sequence[str]]) -> None:
-        """A file may hold references beside the system's captions, under names that do not say which is which."""
+        """Catch a file with both references and predictions in which the references were read as the predictions."""
         for file in filter(lambda file: file.other_text, self._files):
             names = {clip: name for clip, (own, name) in self._places.items() if own is file and clip in references}
             if names and all(file[name][0].caption.strip() in references[clip] for clip, name in names.items()):

@@ -1,4 +1,4 @@
-"""Tables as people and spreadsheets save them: any separator, any header case, titles above, empty rows."""
+"""Reading CSV as people and spreadsheets save it: with any separator or header case, title lines and empty rows."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 MAX_HEADER_LENGTH = 20_000
 
-# Each column's accepted headers, without case, spaces or punctuation. Where a table has several, the first one wins.
+# The headers accepted for each standard column, as plain names (see `plain_name`), in order of preference.
 HEADERS: Mapping[str, tuple[str, ...]] = {
     "id": ("clipid", "videoid", "imageid", "id", "clip", "video", "image", "filename", "file", "name"),
     "caption": ("caption", "captions", "description", "sentence", "text", "reference"),
@@ -31,11 +31,12 @@ HEADERS: Mapping[str, tuple[str, ...]] = {
 
 
 def plain_name(header: str) -> str:
+    """Lower-case, without spaces or punctuation: `Video ID` and `video_id` both give `videoid`."""
     return re.sub(r"[\W_]", "", header.casefold())
 
 
 def find_columns(names: list[str], id_header: str = "") -> dict[str, int]:
-    """The position of each known column among plain header `names`. An `id_header` among them beats other ids."""
+    """The position of each standard column among the plain `names`. If present, `id_header` is the id column."""
     found = {column: [names.index(name) for name in accepted if name in names] for column, accepted in HEADERS.items()}
     if id_header and id_header in names:
         found["id"] = [names.index(id_header)]
@@ -52,12 +53,12 @@ class Table:
     spaced: bool = False  # a space follows each separator
 
     def rows(self, free_text: Collection[int] = ()) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not empty, with its line number, and with as many trimmed cells as the header.
+        """Yield (line number, cells) for each non-empty row. Cells are stripped, and padded to the header's width.
 
-        If the last column is one of `free_text`, it may hold separators that nobody quoted.
+        If the last column's position is in `free_text`, its cells may contain unquoted separators.
         """
         width = len(self.names)
-        hint = self.names[-1][:2]  # spares nearly every row the full comparison
+        hint = self.names[-1][:2]  # a cheap first test for a repeated header
         for line, cells in self._records():
             if len(cells) != width:
                 cells = self._fit(line, cells, width - 1 in free_text)
@@ -66,11 +67,11 @@ class Table:
                 yield line, cells
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Spreadsheets quote cells. Scripts that write tabs or bars do not, so a quote there may be plain text."""
+        """Parse CSV. Scripts that write tabs or bars seldom quote, so there a badly quoted line is split literally."""
         source, quotes_are_optional = islice(self.document.lines(), self.header_line, None), self.separator in "\t|"
         line = self.header_line + 1
         taken: list[str] = []  # the lines of the record that is being read
-        put_back: deque[str] = deque()
+        put_back: deque[str] = deque()  # lines that a stray quote swallowed, which must be parsed again
 
         def lines() -> Iterator[str]:
             while text := put_back.popleft() if put_back else next(source, ""):
@@ -89,15 +90,15 @@ class Table:
                     return
             except csv.Error as error:
                 if not quotes_are_optional:
-                    cure = 'Put the whole cell in quotes, and write each quote inside it as "".'
-                    raise self.document.error(line, f"a quote is out of place. {cure}") from error
+                    fix = 'Put the whole cell in quotes, and write each quote inside it as "".'
+                    raise self.document.error(line, f"a quote is out of place. {fix}") from error
             yield line, taken[0].rstrip("\n").split(self.separator)
             line += 1
             put_back.extendleft(reversed(taken[1:]))
             taken.clear()
 
     def _holds_rows(self, cell: str) -> bool:
-        """Whether it has several lines, one of them with words on both sides of a separator."""
+        """Whether a quoted cell looks like several rows: it has line breaks, and words on both sides of a separator."""
         rows = (line.split(self.separator) for line in cell.split("\n"))
         return "\n" in cell and any(sum(bool(re.search(r"\w", part)) for part in row) > 1 for row in rows)
 
@@ -105,7 +106,7 @@ class Table:
         return {name: position for position, name in enumerate(self.names) if position not in known}
 
     def _repeats_header(self, cells: list[str]) -> bool:
-        """Files that were joined end to end have a header each."""
+        """Concatenated files repeat the header."""
         return len(cells) > 1 and len(cells[-1]) < 20 and list(map(plain_name, cells)) == self.names
 
     def _fit(self, line: int, cells: list[str], ends_in_text: bool) -> list[str]:
@@ -137,6 +138,6 @@ def find_table(document: Document, is_header: Callable[[list[str]], bool]) -> Ta
 
 
 def content_lines(document: Document) -> list[tuple[int, str]]:
-    """The numbered lines of a file with no header, less empty ones and # comments."""
+    """(line number, line) for each line that is neither empty nor a # comment."""
     lines = enumerate((line.strip() for line in document.text.split("\n")), start=1)
     return [(number, line) for number, line in lines if line.strip(SEPARATORS) and not line.startswith("#")]

@@ -1,4 +1,4 @@
-"""Reading the binary files of Lua Torch, in which SoundNet was published. Functions in them are skipped, never run."""
+"""Reading Lua Torch's binary .t7 format, in which SoundNet was published. Stored functions are skipped, never run."""
 
 import struct
 from typing import IO, Any
@@ -44,7 +44,7 @@ class _Reader:
             return self.text()
         if kind not in (TABLE, OBJECT, *FUNCTIONS):
             raise ValueError("it is not a Torch7 file")
-        number = self.scalar()
+        number = self.scalar()  # a shared object is stored once, and later referred to by this number
         if number not in self.seen:
             table: dict[Any, Any] = {}
             self.seen[number] = table
@@ -52,23 +52,23 @@ class _Reader:
                 table.update([(self.value(), self.value()) for _ in range(self.scalar())])
             elif kind == OBJECT:
                 self.seen[number] = self.object()
-            else:  # its byte code, and the values that it closes over
+            else:  # a function: skip its byte code and its upvalues
                 self.text()
                 self.value()
         return self.seen[number]
 
     def object(self) -> Any:
         name = self.text()
-        name = self.text() if name.startswith("V ") else name
+        name = self.text() if name.startswith("V ") else name  # a format version may precede the class name
         if name.endswith("Storage"):
             element = np.dtype(ELEMENTS[name.removeprefix("torch.").removesuffix("Storage")])
             return np.frombuffer(self.file.read(self.scalar("q") * element.itemsize), element)
         if not name.endswith("Tensor"):
             return self.value()
         rank = self.scalar()
-        shape, steps = ([self.scalar("q") for _ in range(rank)] for _ in range(2))
+        shape, strides = ([self.scalar("q") for _ in range(rank)] for _ in range(2))
         first, storage = self.scalar("q") - 1, self.value()
         if storage is None or not rank:
             return np.zeros(0, np.float32)
         size = storage.itemsize
-        return np.ndarray(shape, storage.dtype, storage, first * size, [step * size for step in steps])
+        return np.ndarray(shape, storage.dtype, storage, first * size, [stride * size for stride in strides])

@@ -31,19 +31,19 @@ class SplitLists(Settings):
 
 class DatasetSettings(Settings):
     name: Name | None = None
-    layout: Literal["plain", "msvd", "msrvtt"] = "plain"  # a public set's ids, source videos and standard split
+    layout: Literal["plain", "msvd", "msrvtt"] = "plain"  # a public set's id scheme and standard split
     clips: Location | None = None  # a table, or a folder whose files are the clips
     captions: Locations = ()
-    id_map: Location | None = None  # lines of `id other-name`
+    id_map: Location | None = None  # a file of `id alias` lines
 
     videos: bool = True  # false if there are only captions and imported features
     media: Location | None = None  # a folder or an archive of files that are named by clip id
     media_sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
-    sound: Literal["video", "url"] = "video"  # "url": from the clip's source video, where its address is known
+    sound: Literal["video", "url"] = "video"  # "url": take the audio from the clip's URL, if it has one
     youtube_url: str = "https://www.youtube.com/watch?v={id}"
 
     splits: SplitLists | Location | None = None  # lists, a table of `id` and `split`, or "seeded"
-    val_share: Annotated[float, Field(gt=0, lt=1)] = 0.1  # these three make a split where none is given
+    val_share: Annotated[float, Field(gt=0, lt=1)] = 0.1  # the shares and seed define a seeded split
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     split_seed: int = 0
 
@@ -55,7 +55,7 @@ class DatasetSettings(Settings):
 
     @property
     def has_published_split(self) -> bool:
-        """Such a split is kept with any faults that it has, or scores would not compare with published ones."""
+        """A published split is used even if it has duplicates, so that scores compare with published ones."""
         return self.layout != "plain" and not self.splits
 
     @field_validator("youtube_url")
@@ -74,9 +74,9 @@ class DatasetSettings(Settings):
 
 class DownloadSettings(Settings):
     cookies: Location | None = None  # a cookies.txt file in Netscape format
-    attempt: Annotated[int, Field(ge=1)] = 1  # raise it to ask for lost clips again
-    videos_per_minute: Annotated[float, Field(gt=0)] | None = None  # for each site, over all jobs; None: by site
+    attempt: Annotated[int, Field(ge=1)] = 1  # raise it to retry lost clips
+    videos_per_minute: Annotated[float, Field(gt=0)] | None = None  # per site, over all jobs; None: its default
     retries: Annotated[int, Field(ge=0, le=20)] = 5
     backoff_seconds: Annotated[float, Field(ge=0)] = 10  # the first wait; each further one is twice as long
-    timeout_seconds: Annotated[float, Field(gt=0)] = 30  # of silence on a connection
+    timeout_seconds: Annotated[float, Field(gt=0)] = 30  # how long a connection may be idle
     max_height: Annotated[int, Field(gt=0)] = 480  # pixels, where a site offers a choice

@@ -1,4 +1,4 @@
-"""A rate limit and a back-off that all jobs share, through one small file for each site."""
+"""A rate limit and back-off for each site, shared between jobs through a small locked file."""
 
 import json
 import time
@@ -16,7 +16,7 @@ YOUTUBE_PER_MINUTE = 5  # about what YouTube allows a visitor who is not signed 
 OTHERS_PER_MINUTE = 600
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, folder: Path, url: str, per_minute: float | None) -> None:
         host = urlsplit(url).hostname or ""
         is_youtube = f".{host}".endswith((".youtube.com", ".youtu.be"))
@@ -35,7 +35,7 @@ class Pace:
             time.sleep(wait)
 
     def hold(self, seconds: float) -> None:
-        """Keep every job away from the site for a while."""
+        """Make all jobs wait `seconds` before their next request to this site."""
         with self._times() as times:
             times["held_until"] = max(times["held_until"], time.time() + seconds)
 

@@ -1,4 +1,4 @@
-"""What a table or an annotation file says about a clip, other than its captions."""
+"""Clip metadata (path, URL, span, split and so on), and the files that list clips: tables, id lists and id maps."""
 
 import re
 from collections.abc import Container, Mapping
@@ -10,7 +10,7 @@ from avcap.formats.documents import Document
 from avcap.formats.split_names import SPLIT_NAMES, split_labels
 from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table, plain_name
 
-MAX_ID_LENGTH = 1024  # room for a file name of 255 bytes that are all spelt out
+MAX_ID_LENGTH = 1024  # fits a 255-byte file name in which every byte is escaped, as in \xe9
 _CLOCK = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d*\.?\d*(?<=\d)(?:[eE][+-]?\d\d?)?)(?:s|sec)?"
 )
@@ -18,7 +18,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(slots=True)
-class ClipAnnotation:
+class ClipInfo:
     path: str = ""
     url: str = ""
     start: float | None = None
@@ -27,8 +27,8 @@ class ClipAnnotation:
     audio: str = ""
     group: str = ""
     tags: tuple[str, ...] = ()
-    source: str = ""  # the id of the video that it was cut from
-    labels: tuple[tuple[str, str], ...] = ()  # the header and cell of other columns that hold a split's name
+    source: str = ""  # the id of the video that the clip was cut from
+    labels: tuple[tuple[str, str], ...] = ()  # (header, cell) of unknown columns whose cell is a split's name
 
 
 def parse_seconds(text: str, separator: str = ",") -> float | None:
@@ -39,8 +39,8 @@ def parse_seconds(text: str, separator: str = ",") -> float | None:
         return float(text)
     if separator != ";" and _THOUSANDS.fullmatch(text):
         raise ValueError(f"the time {text!r} is ambiguous. Write {text.replace(',', '.')} or {text.replace(',', '')}.")
-    number = re.sub(r"\s(?=\d{3}(?!\d)|s)", "", text)  # spaces group thousands too
-    if "," in text and "." in text:  # the earlier mark groups thousands
+    number = re.sub(r"\s(?=\d{3}(?!\d)|s)", "", text)  # a space may be a thousands separator
+    if "," in text and "." in text:  # the first of the two is the thousands separator
         number = number.replace(min(",.", key=text.index), "")
     match = _CLOCK.fullmatch(number.replace(",", ".")) if len(text) < 40 else None
     if not match:
@@ -59,8 +59,8 @@ def check_id(clip_id: str) -> str:
     return clip_id
 
 
-def parse_entry(cells: Mapping[str, str], separator: str = ",") -> ClipAnnotation:
-    """An entry from cells by column name. A bad cell raises ValueError, for the caller to say where it was."""
+def parse_clip_info(cells: Mapping[str, str], separator: str = ",") -> ClipInfo:
+    """Parse one row, keyed by standard column. Raises ValueError, so that the caller can add the file and line."""
     cell = cells.get
     start, end = parse_seconds(cell("start", ""), separator), parse_seconds(cell("end", ""), separator)
     if end is not None and end <= (start or 0):
@@ -70,31 +70,31 @@ def parse_entry(cells: Mapping[str, str], separator: str = ",") -> ClipAnnotatio
         raise ValueError(f"the split {cells['split']!r} is not train, val or test.")
     tags = tuple(re.findall(r"[^\s,;|\[\]'\"]+", cells["tags"])) if "tags" in cells else ()
     path, url, audio, group = cell("path", ""), cell("url", ""), cell("audio", ""), cell("group", "")
-    return ClipAnnotation(path, url, start, end, split, audio, group, tags, cell("source", ""))
+    return ClipInfo(path, url, start, end, split, audio, group, tags, cell("source", ""))
 
 
-def read_entries(document: Document, known_ids: Container[str] = ()) -> dict[str, ClipAnnotation]:
-    """A table with a row for each clip. `known_ids` tell a title from an id."""
+def read_clips_table(document: Document, known_ids: Container[str] = ()) -> dict[str, ClipInfo]:
+    """Read a table with one row for each clip. `known_ids` keep ids from being skipped as title lines."""
     table = find_table(document, _is_clips_header) or find_table(document, _has_id)
     if table is None or _has_ids_above(table, known_ids):
         raise document.error(1, "found no header with an 'id' column, such as 'id,path,split'.")
-    columns = find_columns(table.names, id_header="id")  # beside it, a `video_id` is the source video
+    columns = find_columns(table.names, id_header="id")  # next to `id`, `video_id` means the source video
     others = table.other_columns(columns.values())
-    entries: dict[str, ClipAnnotation] = {}
+    rows: dict[str, ClipInfo] = {}
     for line, cells in table.rows(free_text=[columns.get("tags", -1), columns.get("caption", -1)]):
         try:
             clip_id = check_id(cells[columns["id"]])
-            entry = parse_entry({column: cells[position] for column, position in columns.items()}, table.separator)
+            info = parse_clip_info({column: cells[position] for column, position in columns.items()}, table.separator)
         except ValueError as error:
             raise document.error(line, str(error)) from error
         if others:
-            entry.labels = split_labels((name, cells[position]) for name, position in others.items())
-        if earlier := entries.get(clip_id):
-            if earlier.split != entry.split:
-                raise document.error(line, f"clip {clip_id!r} is in two splits, {earlier.split} and {entry.split}.")
+            info.labels = split_labels((name, cells[position]) for name, position in others.items())
+        if earlier := rows.get(clip_id):
+            if earlier.split != info.split:
+                raise document.error(line, f"clip {clip_id!r} is in two splits, {earlier.split} and {info.split}.")
             raise document.error(line, f"the id {clip_id!r} is repeated. Give each clip one row.")
-        entries[clip_id] = entry
-    return entries
+        rows[clip_id] = info
+    return rows
 
 
 def _has_id(names: list[str]) -> bool:
@@ -106,7 +106,7 @@ def _is_clips_header(names: list[str]) -> bool:
 
 
 def _has_ids_above(table: Table, known_ids: Container[str]) -> bool:
-    """Then what looks like its header is a clip that is called `video` or the like."""
+    """If so, the supposed header is really a clip whose id is a word such as `video`."""
     above = islice(table.document.lines(), table.header_line - 1)
     return any(_bare(line) in known_ids for line in above)
 
@@ -116,7 +116,7 @@ def _bare(line: str) -> str:
 
 
 def read_ids(document: Document, known_ids: Container[str]) -> list[str]:
-    """Ids, one to a line, or a table's id column. A line that is one of `known_ids` is never a header or a title."""
+    """Read one id per line, or a table's id column. A line in `known_ids` is never skipped as a header or title."""
     lines = {number: _bare(line) for number, line in content_lines(document)}
     table = find_table(document, _has_id)
     if table and lines.get(table.header_line, "") not in known_ids and not _has_ids_above(table, known_ids):
@@ -128,7 +128,7 @@ def read_ids(document: Document, known_ids: Container[str]) -> list[str]:
 
 
 def read_id_map(document: Document) -> dict[str, str]:
-    """Lines of `id other-name`, as in MSVD's mapping to vid1, vid2, ... Returns the id for each other name."""
+    """Read `id alias` lines, such as MSVD's mapping to vid1, vid2 and so on. Returns alias -> id."""
     ids: dict[str, str] = {}
     for number, line in content_lines(document):
         pair = re.findall(r'[^\s,;|"]+', line)
