@@ -8,6 +8,7 @@ import pytest
 from avcap.commands.score import command, score, score_systems
 from avcap.core.errors import UserError
 from avcap.metrics import bootstrap
+from avcap.metrics.base import Metric
 from avcap.metrics.evaluate import Evaluator, compare
 from avcap.metrics.settings import ScoreSettings
 
@@ -41,7 +42,7 @@ def test_the_order_of_clips_changes_nothing(corpus):
 
 def test_the_interval_of_a_mean_is_the_textbook_one():
     values = np.random.default_rng(0).normal(size=400)
-    draws = bootstrap.resample({"cider": np.column_stack([values, np.ones(400)])}, 4000, seed=0)["cider"]
+    draws = bootstrap.resample({"mean": Metric()}, {"mean": np.column_stack([values, np.ones(400)])}, 4000, 0)["mean"]
     error = values.std() / 20
     assert bootstrap.interval(draws, 0.95) == pytest.approx(values.mean() + np.array([-1.96, 1.96]) * error, abs=0.01)
     assert bootstrap.p_value(draws - draws.mean() + 1.96 * error) == pytest.approx(0.05, abs=0.015)

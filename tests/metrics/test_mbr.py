@@ -9,11 +9,13 @@ from avcap.commands.mbr import mbr
 from avcap.commands.score import score_systems
 from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis, read_output, write_nbest
+from avcap.metrics.catalog import UTILITIES
+from avcap.metrics.sentences import Sentences
 from avcap.search.integrate import integrate
-from avcap.search.mbr import choose, make_utility
-from avcap.settings.scoring import TARGETS, MbrSettings
+from avcap.search.mbr import choose, idf_of, make_utility
+from avcap.settings.scoring import MbrSettings
 
-BLEU = make_utility("bleu", MbrSettings())
+BLEU = make_utility("bleu", MbrSettings(), lambda: idf_of([]))
 LONER, CROWD = "two cats sleep on the sofa", "a man is playing a guitar"
 # The likeliest caption stands alone, and the others agree.
 LIST = [Hypothesis(LONER, -1), Hypothesis(CROWD, -3), Hypothesis(CROWD[2:], -3), Hypothesis(CROWD[:-7], -3)]
@@ -29,7 +31,7 @@ def test_the_choice_has_the_highest_expected_utility(systems, scale, power):
         total = 0
         for weight, hypotheses in systems:
             odds = [math.exp(scale * logprob / (len(text.split()) + 1) ** power) for text, logprob in hypotheses]
-            gains = [BLEU([candidate.split(), text.split()])[0, 1] for text, _ in hypotheses]
+            gains = [BLEU(Sentences([candidate, text]))[0, 1] for text, _ in hypotheses]
             total += weight * sum(p * gain for p, gain in zip(odds, gains, strict=True)) / sum(odds)
         return total
 
@@ -37,9 +39,12 @@ def test_the_choice_has_the_highest_expected_utility(systems, scale, power):
     assert expected_utility(chosen) == pytest.approx(max(expected_utility(h.caption) for _, hs in systems for h in hs))
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", UTILITIES)
 def test_the_scale_trades_probability_against_agreement(name):
-    assert choose([(1, LIST)], make_utility(name, MbrSettings(), TRAINING.values()), [5, 0]) == [LONER, CROWD]
+    assert choose([(1, LIST)], make_utility(name, MbrSettings(), lambda: idf_of(TRAINING.values())), [5, 0]) == [
+        LONER,
+        CROWD,
+    ]
 
 
 def test_spellings_add_up_and_the_first_is_kept():
@@ -77,7 +82,7 @@ def run_stage(folder, members, utility="bleu", truth=CROWD, **settings):
     return read_output(outputs["val"]), read_output(outputs["test"]), json.loads((folder / "c").read_text())
 
 
-@pytest.mark.parametrize("utility", TARGETS)
+@pytest.mark.parametrize("utility", MbrSettings().utilities)
 @pytest.mark.parametrize(("truth", "scale"), [(CROWD, 0), (LONER, 5)])
 def test_the_stage_picks_the_scale_on_validation_clips(tmp_path, nbest, utility, truth, scale):
     members = [[nbest("val", "v1", "v2"), nbest("test", "t1", "t2")], [nbest("outside", "extra", "t1", "t2")]]
@@ -139,7 +144,7 @@ def test_the_verb_refuses_bad_requests(nbest):
 
 def test_beats_the_best_public_system(real_data):
     systems = sorted((real_data / "outputs/msrvtt").glob("faulkner_*.jsonl"))
-    merged = [mbr(systems, utility, threads=1) for utility in TARGETS]
+    merged = [mbr(systems, utility, threads=1) for utility in MbrSettings().utilities]
     found = score_systems([*merged, *systems], real_data / "outputs/msrvtt/references.csv", bootstrap_samples=0)
-    for evaluation, metric in zip(found, TARGETS.values(), strict=False):
+    for evaluation, metric in zip(found, ["bleu4", "meteor", "cider"], strict=False):
         assert evaluation.scores[metric] > max(single.scores[metric] for single in found[len(merged) :])

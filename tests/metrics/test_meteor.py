@@ -9,7 +9,8 @@ from pycocoevalcap.meteor.meteor import Meteor
 
 from avcap.core.errors import UserError
 from avcap.metrics.keys import line_keys
-from avcap.metrics.meteor import meteor_matrix, paraphrases
+from avcap.metrics.meteor import paraphrases
+from avcap.metrics.meteor.metric import meteor_matrix
 from avcap.metrics.meteor.normalise import normalise
 from avcap.metrics.meteor.stemmer import stem
 from avcap.metrics.scorer import Scorer

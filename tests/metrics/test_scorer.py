@@ -13,8 +13,8 @@ from avcap.commands.score import score_systems
 from avcap.core.errors import UserError
 from avcap.metrics.bleu import bleu_matrix
 from avcap.metrics.cider import Idf, cider_matrix
-from avcap.metrics.references import References
 from avcap.metrics.scorer import Scorer
+from avcap.metrics.sentences import References
 from avcap.metrics.tokenizer import tokenize
 
 sentence = st.lists(st.sampled_from(["a", "man", "dog", "runs", "1 1/2"]), min_size=1, max_size=8).map(" ".join)
@@ -61,11 +61,11 @@ def test_cider_matrix_equals_scoring_against_one_reference(make_captions):
     sentences = [tokenize(caption) for caption in captions]
     scorer = Scorer({str(n): [caption] for n, caption in enumerate(captions)}, ["cider"])
     expected = [scorer.sentences([str(n) for n in range(12)], [caption] * 12)["cider"] for caption in captions]
-    assert cider_matrix(sentences, Idf.of_clips([tokens] for tokens in sentences)) == pytest.approx(np.array(expected))
+    assert cider_matrix(sentences, Idf.of_clips([text] for text in captions)) == pytest.approx(np.array(expected))
 
 
 def test_idf_is_the_same_when_counted_in_batches(make_captions):
-    clips = [[tokenize(caption) for caption in make_captions(2)] for _ in range(450)]
+    clips = [make_captions(2) for _ in range(450)]
     for whole, batched in zip(Idf.of_references(References(clips)), Idf.of_clips(clips), strict=True):
         assert np.array_equal(whole, batched)
 

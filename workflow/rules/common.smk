@@ -145,7 +145,7 @@ def decodings():
             if name in plan.outside:
                 found.append((name, "outside", split, [nbest_files(name)[SPLITS.index(split)]]))
                 continue
-            by_mbr = [f"mbr-{utility}" for utility in settings.mbr.utilities]
+            by_mbr = [f"mbr-{utility}" for utility in settings.mbr.named_utilities]
             for decoding in by_mbr if name in plan.late else [system.decoding]:
                 found.append((name, decoding, split, [caption_files(name, decoding)[SPLITS.index(split)]]))
     return found

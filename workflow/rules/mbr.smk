@@ -18,6 +18,7 @@ rule mbr_system:
             weights=plan.late[w.late].weights,
             screen=plan.late[w.late].screen,
             mbr=settings.mbr.model_dump(exclude={"utilities"}),
+            **({"utility": [u.spec, u.identity]} if (u := settings.mbr.named_utilities[w.utility]).identity else {}),
         ),
     script:
         "../scripts/mbr.py"

@@ -54,6 +54,6 @@ def stage_logs():
         "texts": {"": of(rules.embed_texts, tower=list(plan.texts.towers))},
         "train": {title: of(rules.train_system, stage=s, trained=n) for title, (s, n) in trainings().items()},
         "generate": {name: [f"{EXPERIMENT}/logs/generate/{name}.log"] for name in plan.generating},
-        "mbr": {name: of(rules.mbr_system, late=name, utility=settings.mbr.utilities) for name in plan.late},
+        "mbr": {name: of(rules.mbr_system, late=name, utility=list(settings.mbr.named_utilities)) for name in plan.late},
         "score": {"": of(rules.scores)},
     }

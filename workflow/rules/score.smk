@@ -11,6 +11,6 @@ rule scores:
         "../../envs/avcap.yaml"
     threads: THREADS.each(1)
     params:
-        key=lambda _: as_key(version=1, decodings=decodings(), scoring=settings.scoring),
+        key=lambda _: as_key(version=1, decodings=decodings(), **settings.scoring.key()),
     script:
         "../scripts/scores.py"

@@ -11,7 +11,7 @@ with job(snakemake) as key:
     integrate(
         nbest=[paths(files) for files in key["members"]],
         weights=key["weights"],
-        utility=snakemake.wildcards.utility,
+        utility=key["utility"][0] if "utility" in key else snakemake.wildcards.utility,
         settings=MbrSettings(**key["mbr"]),
         training_captions=captions["train"],
         validation=captions["val"],

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat
 
 from avcap.core.settings import Settings
-from avcap.settings.scoring import Utility
 
 
 class Cutting(Settings):
@@ -17,7 +16,7 @@ class Cutting(Settings):
 class Joining(Settings):
     """How the models' n-best lists become one caption."""
 
-    utility: Utility | None = None  # by default, one model's best caption, or bleu for several models
+    utility: str | None = None  # by default, one model's best caption, or bleu for several models
     weights: tuple[Annotated[float, Field(gt=0)], ...] = ()
     scale: NonNegativeFloat = 1.0
     idf: Path | None = None

@@ -122,7 +122,7 @@ def command(
         overwrite=overwrite,
         cut=cut,
         window=window,
-        utility=utility and utility.lower(),
+        utility=utility,
         weights=weights,
         scale=scale,
         idf=idf,

@@ -9,6 +9,7 @@ import typer
 
 from avcap.commands.score import ReferenceSource
 from avcap.core.errors import UserError
+from avcap.metrics.catalog import UTILITIES, find_utility
 
 
 def mbr(
@@ -32,15 +33,16 @@ def mbr(
     from avcap.core.settings import validated
     from avcap.formats.captions import read_captions
     from avcap.search.integrate import Committee
-    from avcap.search.mbr import make_utility
+    from avcap.search.mbr import idf_of, make_utility
     from avcap.settings.hardware import Hardware, usable_cores
-    from avcap.settings.scoring import TARGETS, MbrSettings
+    from avcap.settings.scoring import MbrSettings
 
     paths = [Path(path) for path in ([nbest] if isinstance(nbest, str | Path) else nbest)]
     chosen = validated(MbrSettings, settings)
     hardware = validated(Hardware, {"threads": usable_cores() if threads is None else threads})
     weights = [float(weight) for weight in weights or [1] * len(paths)]
-    recipe = [utility, weights, chosen.model_dump()]
+    metric = find_utility(utility)
+    recipe = [metric.utility_name, weights, chosen.model_dump()]
     target = None if output is None else MergedOutput(Path(output), [*paths, idf, validation], recipe, overwrite)
     committee = Committee([[path] for path in paths], weights, chosen, hardware.threads)
     if not committee.clips:
@@ -53,12 +55,12 @@ def mbr(
         return captions if isinstance(captions, Mapping) else read_captions(Path(captions), committee.clips)
 
     hypotheses = ([caption for _, found in committee.lists(clip) for caption, _ in found] for clip in committee.clips)
-    all_pairs = make_utility(utility, chosen, hypotheses if idf is None else read(idf).values())
-    tuning = committee.tune(all_pairs, TARGETS[utility], {} if validation is None else read(validation))
+    all_pairs = make_utility(utility, chosen, lambda: idf_of(hypotheses if idf is None else read(idf).values()))
+    tuning = committee.tune(all_pairs, utility, {} if validation is None else read(validation))
     if validation is not None:
         if not tuning.captions:
             raise UserError("None of the validation references' clips is in the n-best lists.")
-        result = f"{TARGETS[utility]} {tuning.scores[tuning.scale]:.4f} on {len(tuning.captions)} validation clips"
+        result = f"{metric.name} {tuning.scores[tuning.scale]:.4f} on {len(tuning.captions)} validation clips"
         print(f"avcap: scale {tuning.scale:g} gives {result}.", file=sys.stderr)
     others = [clip for clip in committee.clips if clip not in tuning.captions]
     decoded = tuning.captions | dict(committee.decode(others, all_pairs, tuning.scale))
@@ -70,7 +72,7 @@ def mbr(
 
 def command(
     nbest: Annotated[list[Path], typer.Argument(metavar="NBEST...", help="An n-best file or output for each system.")],
-    utility: Annotated[str, typer.Option(metavar="bleu|meteor|cider", help="The metric to aim at.")],
+    utility: Annotated[str, typer.Option(help=f"The metric to aim at: {', '.join(UTILITIES)} or module:Class.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write, or - to print.")],
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an output that holds something else.")
@@ -95,4 +97,4 @@ def command(
     given = {"scale": scale, "length_normalisation": length_normalisation, "bleu_smoothing": bleu_smoothing}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     options |= {"overwrite": overwrite, "weights": weights, "idf": idf, "validation": validation, "threads": threads}
-    mbr(nbest, utility.lower(), output, **options)
+    mbr(nbest, utility, output, **options)

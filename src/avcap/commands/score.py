@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from avcap.core.errors import UserError
+from avcap.metrics.catalog import BUILT_IN
 
 if TYPE_CHECKING:
     from avcap.formats.annotations import Annotations
@@ -37,10 +38,10 @@ def score_systems(
     """
     from avcap.core.settings import validated
     from avcap.metrics.evaluate import Evaluator
-    from avcap.metrics.scorer import DEFAULT_METRICS, check_ids
+    from avcap.metrics.scorer import check_ids
     from avcap.metrics.settings import ScoreSettings
 
-    chosen = validated(ScoreSettings, settings)
+    chosen = validated(ScoreSettings, settings | ({"metrics": metrics} if metrics else {}))
     if not systems:
         raise UserError("Name at least one system's captions.")
     names = _names(systems)
@@ -49,7 +50,7 @@ def score_systems(
         known = {clip: captions for clip, captions in known.items() if clip in outputs[0]} or known
     for name, output in zip(names, outputs, strict=True):
         check_ids(output, known, name)  # before any slow step
-    evaluator = Evaluator(known, split or ("subset" if subset else "all"), chosen, metrics or DEFAULT_METRICS)
+    evaluator = Evaluator(known, split or ("subset" if subset else "all"), chosen)
     return [evaluator.evaluate(output, name) for name, output in zip(names, outputs, strict=True)]
 
 
@@ -125,7 +126,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each system.")] = False,
     metrics: Annotated[
         list[str] | None,
-        typer.Option("--metric", help="bleu1 to bleu4, meteor, rouge_l or cider; repeat it for several."),
+        typer.Option("--metric", help=f"{', '.join(BUILT_IN)} or module:Class; repeat it for several."),
     ] = None,
     split: Annotated[
         str | None, typer.Option(help="Names the clips, and selects them if the references have splits.")

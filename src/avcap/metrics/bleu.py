@@ -4,58 +4,69 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from avcap.metrics.base import Metric, Statistics, Utility, UtilityContext
 from avcap.metrics.ngrams import ORDERS, NGrams, count_ngrams, overlaps
-from avcap.metrics.references import References
+from avcap.metrics.sentences import References, Sentences
 from avcap.metrics.text import Pairing, Tokens
 
-# pycocoevalcap adds these to every numerator and denominator.
+# pycocoevalcap adds the first to every numerator and the second to every denominator.
 _TINY, _SMALL = 1e-15, 1e-9
 
 
-class Bleu:
-    """Statistics: matched n-grams of each order, all n-grams of each order, and the closest reference length."""
+class Bleu(Metric):
+    """A caption's statistics are its matched and its total n-grams of each order, and the closest reference length."""
 
-    def __init__(self, references: References) -> None:
-        self._clip_starts = references.clip_starts
-        ngrams = references.ngrams
-        self._lengths = ngrams.lengths
-        # A clip's references act as one, which has each n-gram as often as any of them does.
-        runs = ngrams.run_starts()
-        starts = np.searchsorted(runs, ngrams.starts)
-        clips = np.repeat(np.arange(len(references)), np.diff(starts))
-        self._merged = NGrams(ngrams.keys[runs], clips, np.maximum.reduceat(ngrams.counts, runs), starts, self._lengths)
-        self._weights = np.ones(len(runs))
+    def __init__(self, order: int) -> None:
+        self._order = order
 
-    def statistics(self, captions: Sequence[Tokens], clips: np.ndarray) -> np.ndarray:
-        ngrams = count_ngrams(captions)
-        matched = overlaps(ngrams, self._merged, clips, Pairing(clips, clips + 1), self._weights)
-        pairing = Pairing.of_clips(self._clip_starts, clips)
-        caption, reference = pairing.pairs()
-        lengths = self._lengths[reference]
-        nearest_first = np.lexsort((lengths, abs(lengths - ngrams.lengths[caption]), caption))
-        return np.column_stack([*matched, *_totals(ngrams.lengths), lengths[nearest_first[pairing.starts()]]])
+    def prepare(self, references: References) -> Statistics:
+        max_counts = _max_counts(references)
+        weights = np.ones(len(max_counts.keys))
+
+        def statistics(captions: Sentences, clips: np.ndarray) -> np.ndarray:
+            ngrams = captions.ngrams
+            matched = overlaps(ngrams, max_counts, clips, Pairing(clips, clips + 1), weights)
+            pairing = Pairing.of_clips(references.clip_starts, clips)
+            caption, reference = pairing.pairs()
+            lengths = references.ngrams.lengths[reference]
+            closest_first = np.lexsort((lengths, abs(lengths - ngrams.lengths[caption]), caption))
+            return np.column_stack([*matched, *_totals(ngrams.lengths), lengths[closest_first[pairing.starts()]]])
+
+        return statistics
+
+    def from_statistics(self, statistics: np.ndarray) -> np.ndarray:
+        columns = statistics.T
+        return _bleu(columns[: self._order], columns[ORDERS:-1], columns[-1], smoothing=0)
+
+    def utility(self, context: UtilityContext) -> Utility:
+        return lambda hypotheses: bleu_matrix(hypotheses.tokens, context.bleu_smoothing, self._order)
 
 
-def bleu_score(statistics: np.ndarray, order: int = ORDERS) -> np.ndarray:
-    """BLEU-`order` of each row of statistics."""
-    columns = statistics.T
-    return _bleu(columns[:order], columns[ORDERS : ORDERS + order], columns[-1], smoothing=0)
-
-
-def bleu_matrix(sentences: Sequence[Tokens], smoothing: float) -> np.ndarray:
-    """Sentence BLEU-4 of each sentence (row) against each (column) as its only reference."""
+def bleu_matrix(sentences: Sequence[Tokens], smoothing: float, order: int = ORDERS) -> np.ndarray:
+    """Sentence BLEU of each sentence (row), with each (column) as its only reference."""
     count = len(sentences)
     ngrams = count_ngrams(sentences)
     pairing = Pairing.of_all(count)
-    matched = overlaps(ngrams, ngrams, pairing.first, pairing, np.ones(len(ngrams.keys)))
-    return _bleu(matched.reshape(ORDERS, count, count), _totals(ngrams.lengths)[..., None], ngrams.lengths, smoothing)
+    matched = overlaps(ngrams, ngrams, pairing.first, pairing, np.ones(len(ngrams.keys))).reshape(ORDERS, count, count)
+    return _bleu(matched[:order], _totals(ngrams.lengths)[..., None], ngrams.lengths, smoothing)
+
+
+def _max_counts(references: References) -> NGrams:
+    """For each clip, every n-gram's highest count in any one reference. BLEU clips a caption's counts to these."""
+    ngrams = references.ngrams
+    runs = ngrams.run_starts()
+    starts = np.searchsorted(runs, ngrams.starts)
+    clips = np.repeat(np.arange(references.clip_count), np.diff(starts))
+    return NGrams(ngrams.keys[runs], clips, np.maximum.reduceat(ngrams.counts, runs), starts, ngrams.lengths)
 
 
 def _totals(lengths: np.ndarray) -> np.ndarray:
+    """The number of n-grams in sentences of these lengths, as (orders, sentences)."""
     return np.maximum(lengths - np.arange(ORDERS)[:, None], 0)
 
 
 def _bleu(matched: np.ndarray, totals: np.ndarray, reference_length: np.ndarray, smoothing: float) -> np.ndarray:
+    """The geometric mean of the precisions of the orders in `matched`, times the brevity penalty."""
     numerator, denominator = matched[0] + _TINY, totals[0] + _SMALL
     for order in range(1, len(matched)):
         numerator *= matched[order] + (smoothing + _TINY)

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from avcap.metrics.scorer import METRICS
+from avcap.metrics.base import Metric
 
 _SAMPLES_AT_ONCE = 50
 
 
-def resample(statistics: Mapping[str, np.ndarray], samples: int, seed: int) -> dict[str, np.ndarray]:
+def resample(
+    metrics: Mapping[str, Metric], statistics: Mapping[str, np.ndarray], samples: int, seed: int
+) -> dict[str, np.ndarray]:
     """Each metric on `samples` draws of the clips with replacement. The same seed draws the same clips.
 
     CIDEr keeps the IDF of all the references.
@@ -21,7 +23,7 @@ def resample(statistics: Mapping[str, np.ndarray], samples: int, seed: int) -> d
         draws = random.integers(clips, size=(min(_SAMPLES_AT_ONCE, samples - start), clips))
         times_drawn = np.array([np.bincount(draw, minlength=clips) for draw in draws], float)
         for name, rows in statistics.items():
-            scores[name][start : start + len(draws)] = METRICS[name].score(times_drawn @ rows)
+            scores[name][start : start + len(draws)] = metrics[name].from_statistics(times_drawn @ rows)
     return scores
 
 

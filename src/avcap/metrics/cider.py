@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from avcap.metrics.base import Metric, Statistics, Utility, UtilityContext
 from avcap.metrics.ngrams import ORDERS, NGrams, count_ngrams, overlaps
-from avcap.metrics.references import References
+from avcap.metrics.sentences import References, Sentences
 from avcap.metrics.text import Pairing, Tokens
 
 _SIGMA_WORDS = 6.0
@@ -25,10 +26,10 @@ class Idf(NamedTuple):
     def of_references(cls, references: References) -> "Idf":
         ngrams = references.ngrams
         keys, frequencies = np.unique(ngrams.keys[ngrams.run_starts()], return_counts=True)
-        return cls(keys, frequencies, len(references))
+        return cls(keys, frequencies, references.clip_count)
 
     @classmethod
-    def of_clips(cls, clips: Iterable[Sequence[Tokens]]) -> "Idf":
+    def of_clips(cls, clips: Iterable[Sequence[str]]) -> "Idf":
         """The same, a few clips at a time, so that only the table is held in memory."""
         remaining = iter(clips)
         parts = [cls(np.empty(0, np.int64), np.empty(0, np.int64), 0)]
@@ -67,20 +68,22 @@ class _Vectors:
         self.reference_weights = ngrams.counts * squared_idf * inverse_norms[cells]
 
 
-class Cider:
-    """Statistics: a caption's score, and 1. The IDF comes from the references unless another is given."""
+class Cider(Metric):
+    def prepare(self, references: References) -> Statistics:
+        idf = Idf.of_references(references)
+        reference_vectors = _Vectors(references.ngrams, idf)
 
-    def __init__(self, references: References, idf: Idf | None = None) -> None:
-        self._idf = idf or Idf.of_references(references)
-        self._clip_starts = references.clip_starts
-        self._references = _Vectors(references.ngrams, self._idf)
+        def statistics(captions: Sentences, clips: np.ndarray) -> np.ndarray:
+            pairing = Pairing.of_clips(references.clip_starts, clips)
+            scores = _similarities(_Vectors(captions.ngrams, idf), reference_vectors, clips, pairing, *pairing.pairs())
+            means = np.add.reduceat(scores, pairing.starts()) / (pairing.last - pairing.first)
+            return np.column_stack([means, np.ones(len(means))])
 
-    def statistics(self, captions: Sequence[Tokens], clips: np.ndarray) -> np.ndarray:
-        pairing = Pairing.of_clips(self._clip_starts, clips)
-        vectors = _Vectors(count_ngrams(captions), self._idf)
-        similarities = _similarities(vectors, self._references, clips, pairing, *pairing.pairs())
-        means = np.add.reduceat(similarities, pairing.starts()) / (pairing.last - pairing.first)
-        return np.column_stack([means, np.ones(len(means))])
+        return statistics
+
+    def utility(self, context: UtilityContext) -> Utility:
+        idf = context.idf()
+        return lambda hypotheses: cider_matrix(hypotheses.tokens, idf)
 
 
 def cider_matrix(sentences: Sequence[Tokens], idf: Idf) -> np.ndarray:

@@ -14,7 +14,7 @@ from avcap.core.errors import UserError
 from avcap.formats.outputs import read_output
 from avcap.metrics import bootstrap
 from avcap.metrics.official import OfficialScorer
-from avcap.metrics.scorer import DEFAULT_METRICS, Scorer, check_ids, check_request, corpus_scores
+from avcap.metrics.scorer import Scorer, check_ids
 from avcap.metrics.settings import ScoreSettings
 from avcap.metrics.tokenizer import tokenize
 
@@ -50,17 +50,10 @@ class Comparison(NamedTuple):
 class Evaluator:
     """Scores any number of outputs against references that are prepared once."""
 
-    def __init__(
-        self,
-        references: Mapping[str, Sequence[str]],
-        split: str,
-        settings: ScoreSettings,
-        metrics: Sequence[str] = DEFAULT_METRICS,
-    ) -> None:
-        check_request(references, metrics)
+    def __init__(self, references: Mapping[str, Sequence[str]], split: str, settings: ScoreSettings) -> None:
         self._split, self._settings = split, settings
-        self._official = OfficialScorer(references, metrics) if settings.official else None
-        self._scorer = Scorer(references, metrics)
+        self._scorer = Scorer(references, settings.metrics)
+        self._official = OfficialScorer(references, list(self._scorer.metrics)) if settings.official else None
         self._clips = dict.fromkeys(sorted(references))  # the draws must not depend on a file's order
         digest = sha256(json.dumps([[clip, sorted(references[clip])] for clip in self._clips]).encode()).hexdigest()
         package = "pycocoevalcap" if settings.official else "avcap"
@@ -78,14 +71,16 @@ class Evaluator:
         check_ids(captions, self._clips, source)
         ordered = [captions[clip] for clip in self._clips]
         statistics = self._scorer.statistics(list(self._clips), ordered)
-        scores: dict[str, float | None] = {
-            **(self._official.corpus(captions) if self._official else corpus_scores(statistics))
-        }
+        scores: dict[str, float | None] = {**self._scorer.total(statistics)}
+        if self._official:
+            scores |= self._official.corpus(captions)
         resampled, note = {}, ""
         if len(ordered) == 1 and "cider" in scores:
             scores["cider"], note = None, ONE_CLIP_NOTE
         if len(ordered) > 1 and self._settings.bootstrap_samples:
-            resampled = bootstrap.resample(statistics, self._settings.bootstrap_samples, self._settings.seed)
+            resampled = bootstrap.resample(
+                self._scorer.metrics, statistics, self._settings.bootstrap_samples, self._settings.seed
+            )
         return Evaluation(
             system=system,
             decoding=decoding,

@@ -46,7 +46,7 @@ class OfficialScorer:
                     if scorer is self._meteor:
                         scorer.lock.release()  # or its destructor waits for ever
                     raise UserError(f"pycocoevalcap failed to compute {name}: {error}") from error
-        return {name: float(scores[name]) for name in self._metrics}
+        return {name: float(score) for name, score in scores.items() if name in self._metrics}
 
 
 def _java_environment() -> dict[str, str]:

@@ -1,33 +1,43 @@
 """ROUGE-L (Lin, 2004), from the best precision and the best recall over the references, as in pycocoevalcap."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from avcap.core.compiled import kernel
-from avcap.metrics.references import References
-from avcap.metrics.text import Pairing, Tokens, pack
+from avcap.metrics.base import Metric, Statistics, Utility, UtilityContext
+from avcap.metrics.sentences import References, Sentences
+from avcap.metrics.text import PackedText, Pairing, pack
 
 _BETA = 1.2
 
 
-class Rouge:
-    """Statistics: a caption's score, and 1."""
+class RougeL(Metric):
+    def prepare(self, references: References) -> Statistics:
+        packed = pack(references.tokens)
 
-    def __init__(self, references: References) -> None:
-        self._clip_starts = references.clip_starts
-        text = pack(references.sentences)
-        self._words, self._starts = text.keys(), text.starts
+        def statistics(captions: Sentences, clips: np.ndarray) -> np.ndarray:
+            pairing = Pairing.of_clips(references.clip_starts, clips)
+            of_pairs = _precision_and_recall(pack(captions.tokens), packed, pairing)
+            scores = _f_measure(*np.maximum.reduceat(of_pairs, pairing.starts(), axis=1))
+            return np.column_stack([scores, np.ones(len(scores))])
 
-    def statistics(self, captions: Sequence[Tokens], clips: np.ndarray) -> np.ndarray:
-        text = pack(captions)
-        pairing = Pairing.of_clips(self._clip_starts, clips)
-        caption, reference = pairing.pairs()
-        common = _common_lengths(text.keys(), text.starts, self._words, self._starts, caption, reference)
-        precision = np.maximum.reduceat(common / np.diff(text.starts)[caption].clip(1), pairing.starts())
-        recall = np.maximum.reduceat(common / np.diff(self._starts)[reference].clip(1), pairing.starts())
-        scores = (1 + _BETA**2) * precision * recall / np.where(recall > 0, recall + _BETA**2 * precision, 1)
-        return np.column_stack([scores, np.ones(len(scores))])
+        return statistics
+
+    def utility(self, context: UtilityContext) -> Utility:
+        def matrix(hypotheses: Sentences) -> np.ndarray:
+            packed, count = pack(hypotheses.tokens), len(hypotheses.tokens)
+            return _f_measure(*_precision_and_recall(packed, packed, Pairing.of_all(count))).reshape(count, count)
+
+        return matrix
+
+
+def _precision_and_recall(captions: PackedText, references: PackedText, pairing: Pairing) -> np.ndarray:
+    caption, reference = pairing.pairs()
+    common = _common_lengths(captions.keys(), captions.starts, references.keys(), references.starts, caption, reference)
+    return common / np.stack([np.diff(captions.starts)[caption], np.diff(references.starts)[reference]]).clip(1)
+
+
+def _f_measure(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
+    return (1 + _BETA**2) * precision * recall / np.where(recall > 0, recall + _BETA**2 * precision, 1)
 
 
 @kernel

@@ -11,7 +11,7 @@ from avcap.metrics.keys import word_keys
 Tokens = Sequence[str]
 
 
-class Text(NamedTuple):
+class PackedText(NamedTuple):
     vocabulary: list[str]
     words: np.ndarray  # each token's place in the vocabulary
     starts: np.ndarray  # sentence i is words[starts[i]:starts[i + 1]]
@@ -21,11 +21,11 @@ class Text(NamedTuple):
         return word_keys(self.vocabulary)[self.words]
 
 
-def pack(sentences: Sequence[Tokens]) -> Text:
+def pack(sentences: Sequence[Tokens]) -> PackedText:
     tokens = list(chain.from_iterable(sentences))
     places = {word: place for place, word in enumerate(dict.fromkeys(tokens))}
     words = np.fromiter(map(places.__getitem__, tokens), np.int64, len(tokens))
-    return Text(list(places), words, offsets(map(len, sentences)))
+    return PackedText(list(places), words, offsets(map(len, sentences)))
 
 
 def offsets(sizes: Iterable[int]) -> np.ndarray:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from avcap.report.results import METRICS, read_lines
+from avcap.metrics.catalog import BUILT_IN
+from avcap.report.results import read_lines
 
 WIDTH, HEIGHT = 200, 110  # of the area between the axes
 
@@ -56,7 +57,7 @@ def learning_curves(models: Mapping[str, Path]) -> list[Chart]:
     for title, folder in models.items():
         history = read_lines(folder / "history.csv")
         best_epoch = json.loads((folder / "model.json").read_bytes())["training"]["best_epoch"]
-        for key, measure in ({"loss": "loss"} | METRICS).items():
+        for key, measure in ({"loss": "loss"} | {name: metric.title for name, metric in BUILT_IN.items()}).items():
             columns = {split: f"{split}_{key}" for split in ("train", "val") if f"{split}_{key}" in history[0]}
             if series := {split: [float(line[column]) for line in history] for split, column in columns.items()}:
                 found.append((title, measure, series, best_epoch))

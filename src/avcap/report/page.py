@@ -17,7 +17,7 @@ from avcap.formats.store import Store
 from avcap.report import curves, results
 from avcap.report.gallery import LEAST_CHANGE, build_gallery
 from avcap.report.outline import Outline
-from avcap.report.results import METRICS, Results, ScoredRow, read_lines
+from avcap.report.results import Results, ScoredRow, read_lines
 from avcap.report.timing import Logs, duration, stage_times
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -52,7 +52,7 @@ def write_page(path: Path, outline: Outline, files: RunFiles, confidence: float)
     with Store(*files.thumbnails) as pictures, Store(*files.audio) as sounds:
         gallery = build_gallery(
             selection["captions"][outline.split],
-            {system: files.captions[system, row.lines["cider"]["decoding"]] for system, row in rows.items()},
+            {system: files.captions[system, row.shown_decoding] for system, row in rows.items()},
             files.attention,
             (pairs[0][0].system, pairs[0][1].system) if pairs else None,
             pictures,
@@ -113,7 +113,7 @@ def _sound_tests(
             tests[other, one, line["metric"]] = Difference(-value, p_value)
     for hearing, deaf in pairs:
         differences = []
-        for metric in METRICS:
+        for metric in hearing.lines:
             one, other = ((row.system, row.lines[metric]["decoding"]) for row in (hearing, deaf))
             differences.append(tests.get((one, other, metric)))
         yield hearing, deaf, differences

@@ -8,10 +8,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from avcap.datasets.demo import SOUND_WORDS
+from avcap.metrics.catalog import describe_column
 from avcap.report.outline import Outline, Row
-from avcap.settings.scoring import TARGETS
 
-METRICS = {"bleu4": "BLEU-4", "meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 COVERAGE_COLUMNS = {"clips": "clips", "video": "with video", "sound": "with sound", "used": "used"}
 Line = dict[str, str]  # of a CSV file
@@ -22,6 +21,11 @@ class ScoredRow(NamedTuple):
     system: str
     label: str
     lines: dict[str, Line]  # for each metric, the line of scores.csv that it is taken from
+
+    @property
+    def shown_decoding(self) -> str:
+        """The decoding whose captions the page shows. They are shown with their CIDEr, if that is among the metrics."""
+        return self.lines.get("cider", next(iter(self.lines.values())))["decoding"]
 
     @property
     def name(self) -> str:
@@ -40,7 +44,10 @@ class Results:
 
     def __init__(self, outline: Outline, scores_file: Path, split: str) -> None:
         self.outline, self.split = outline, split
-        self.lines = [line for line in read_lines(scores_file) if line["split"] == split]
+        lines = read_lines(scores_file)
+        self.lines = [line for line in lines if line["split"] == split]
+        # Each metric's title, by its column. Only the metrics' columns have an interval beside them.
+        self.metrics = {name: describe_column(name).title for name in lines[0] if f"{name}_low" in lines[0]}
         self._scores: dict[str, dict[str, Line]] = {row.system: {} for row in outline.rows}  # then by decoding
         for line in self.lines:
             self._scores[line["system"]][line["decoding"]] = line
@@ -52,7 +59,7 @@ class Results:
     def rows(self) -> Iterator[ScoredRow]:
         for row in self.outline.rows:
             if own := self._scores[row.system]:
-                lines = {metric: own[_decoding_for(metric, own)] for metric in METRICS}
+                lines = {metric: own[_decoding_for(metric, own)] for metric in self.metrics}
                 yield ScoredRow(row.group, row.system, row.label + (" †" if self._swapped(row) else ""), lines)
 
     def late_decodings(self) -> Iterator[tuple[str, Line]]:
@@ -64,7 +71,7 @@ class Results:
         columns = []
         for results in self.outline.published.results if self.outline.published else ():
             clips = f", {results.clips:,} clips" if results.clips else ""
-            for metric, title in METRICS.items():
+            for metric, title in self.metrics.items():
                 found = ((name, x) for name, own in results.scores.items() for key, x in own.items() if key == metric)
                 if figures := {system: f"{figure:.4f}".removesuffix("0") for system, figure in found}:
                     columns.append(PublishedColumn(metric, f"published {title} ({results.data}{clips})", figures))
@@ -75,7 +82,7 @@ class Results:
         if outline.is_demo:
             yield "These clips are synthetic. The scores show that the pipeline works, not how it does on real video."
         if late := next((own for own in self._scores.values() if len(own) > 1), None):
-            sources = ", ".join(f"{title} from {_decoding_for(metric, late)}" for metric, title in METRICS.items())
+            sources = ", ".join(f"{title} from {_decoding_for(metric, late)}" for metric, title in self.metrics.items())
             yield f"As in the paper, a late row joins several decodings: {sources}."
         yield from outline.notes
         if published := outline.published:
@@ -93,8 +100,8 @@ class Results:
 
 def _decoding_for(metric: str, decodings: Mapping[str, object]) -> str:
     """The one that targets the metric, or else the first."""
-    targeting = [f"mbr-{utility}" for utility, target in TARGETS.items() if target == metric]
-    return next(name for name in [*targeting, *decodings] if name in decodings)
+    targeting = f"mbr-{describe_column(metric).utility_name}"
+    return targeting if targeting in decodings else next(iter(decodings))
 
 
 def read_lines(path: Path) -> list[Line]:

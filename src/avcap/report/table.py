@@ -9,7 +9,6 @@ from avcap.report.markdown import markdown_table
 from avcap.report.outline import Outline
 from avcap.report.results import (
     COVERAGE_COLUMNS,
-    METRICS,
     Results,
     attention_on_sound,
     coverage_notes,
@@ -47,15 +46,15 @@ def _main_table(results: Results) -> str:
         ]
         for row in results.rows()
     ]
-    header = ["integration", "system", *METRICS.values(), *(column.heading for column in published)]
+    header = ["integration", "system", *results.metrics.values(), *(column.heading for column in published)]
     return markdown_table(header, rows, text_columns=2)
 
 
 def _decodings(results: Results) -> Iterator[str]:
     rows = [
-        [label, line["decoding"], *(number(line[metric]) for metric in METRICS)]
+        [label, line["decoding"], *(number(line[metric]) for metric in results.metrics)]
         for label, line in results.late_decodings()
     ]
     if rows:
         yield "## Each decoding of the late rows"
-        yield markdown_table(["system", "decoding", *METRICS.values()], rows, text_columns=2)
+        yield markdown_table(["system", "decoding", *results.metrics.values()], rows, text_columns=2)

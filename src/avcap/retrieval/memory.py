@@ -84,7 +84,7 @@ class Memory:
         if not mass:
             return []
         # The likeliest caption is one annotator's whim. The one that agrees best with all leads, as its equal.
-        [leader] = choose([(1.0, _hypotheses(mass))], partial(cider_matrix, idf=self.idf), [1.0])
+        [leader] = choose([(1.0, _hypotheses(mass))], lambda found: cider_matrix(found.tokens, self.idf), [1.0])
         return _hypotheses({leader: 0.0, **mass} | {leader: max(mass.values())})
 
 

@@ -14,9 +14,11 @@ from avcap.core.progress import track
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.outputs import Hypothesis, write_captions
 from avcap.formats.system_outputs import SystemOutput
+from avcap.metrics.base import Utility
+from avcap.metrics.catalog import find_utility
 from avcap.metrics.scorer import Scorer
-from avcap.search.mbr import AllPairs, choose, make_utility
-from avcap.settings.scoring import TARGETS, MbrSettings
+from avcap.search.mbr import choose, idf_of, make_utility
+from avcap.settings.scoring import MbrSettings
 
 CHOICES_VERSION = 1
 
@@ -70,11 +72,11 @@ class Committee:
         if not share or not shared:
             return []
         scorer = Scorer(shared, [metric])
-        scores = {m: scorer.corpus(m.lists.first_captions(shared))[metric] for m in self._members}
+        scores = {m: scorer.corpus(m.lists.first_captions(shared))[find_utility(metric).name] for m in self._members}
         self._members = [member for member, score in scores.items() if score >= share * max(scores.values())]
         return [member.lists.name for member in scores if member not in self._members]
 
-    def tune(self, utility: AllPairs, metric: str, validation: Mapping[str, Sequence[str]]) -> Tuning:
+    def tune(self, utility: Utility, metric: str, validation: Mapping[str, Sequence[str]]) -> Tuning:
         """The scale that gives the best `metric` on those validation clips that any system has."""
         scales = self._settings.scales if self._settings.scale == "auto" else (self._settings.scale,)
         references = {clip: captions for clip, captions in validation.items() if clip in self.clips}
@@ -83,14 +85,14 @@ class Committee:
         scorer = Scorer(references, [metric])
         by_scale = zip(scales, zip(*self._choose(references, utility, scales), strict=True), strict=True)
         outputs = {scale: dict(zip(references, captions, strict=True)) for scale, captions in by_scale}
-        scores = {scale: scorer.corpus(captions)[metric] for scale, captions in outputs.items()}
+        scores = {scale: scorer.corpus(captions)[find_utility(metric).name] for scale, captions in outputs.items()}
         best = max(scores, key=scores.__getitem__)
         return Tuning(best, scores, outputs[best])
 
-    def decode(self, clips: Sequence[str], utility: AllPairs, scale: float) -> Iterator[tuple[str, str]]:
+    def decode(self, clips: Sequence[str], utility: Utility, scale: float) -> Iterator[tuple[str, str]]:
         return zip(clips, (caption for [caption] in self._choose(clips, utility, [scale])), strict=True)
 
-    def _choose(self, clips: Collection[str], utility: AllPairs, scales: Sequence[float]) -> Iterator[list[str]]:
+    def _choose(self, clips: Collection[str], utility: Utility, scales: Sequence[float]) -> Iterator[list[str]]:
         def one(clip: str) -> list[str]:
             try:
                 return choose(self.lists(clip), utility, scales, self._settings.length_normalisation)
@@ -120,15 +122,15 @@ def integrate(
     """
     committee = Committee(nbest, weights, settings, threads)
     committee.require(test_ids)
-    left_out = committee.screen(screen, TARGETS[utility], validation)
-    all_pairs = make_utility(utility, settings, training_captions.values())
-    tuning = committee.tune(all_pairs, TARGETS[utility], validation)
+    left_out = committee.screen(screen, utility, validation)
+    all_pairs = make_utility(utility, settings, lambda: idf_of(training_captions.values()))
+    tuning = committee.tune(all_pairs, utility, validation)
     write_captions(outputs["val"], tuning.captions.items())
     write_captions(outputs["test"], committee.decode(test_ids, all_pairs, tuning.scale))
     record = {
         "version": CHOICES_VERSION,
-        "utility": utility,
-        "metric": TARGETS[utility],
+        "utility": find_utility(utility).utility_name,
+        "metric": find_utility(utility).name,
         "scale": tuning.scale,
         "left_out": left_out,
         "validation_clips": len(tuning.captions),

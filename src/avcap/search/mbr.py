@@ -1,40 +1,29 @@
 """Minimum Bayes risk (MBR) decoding: of a clip's hypotheses, the one that agrees best with all of them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 import numpy as np
 
 from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis
-from avcap.metrics.bleu import bleu_matrix
-from avcap.metrics.cider import Idf, cider_matrix
-from avcap.metrics.meteor import meteor_matrix
-from avcap.metrics.meteor.paraphrases import load_paraphrases
+from avcap.metrics.base import Utility, UtilityContext
+from avcap.metrics.catalog import find_utility
+from avcap.metrics.cider import Idf
+from avcap.metrics.sentences import Sentences
 from avcap.metrics.text import Tokens
 from avcap.metrics.tokenizer import tokenize
-from avcap.settings.scoring import TARGETS, MbrSettings
+from avcap.settings.scoring import MbrSettings
 
 MOST_HYPOTHESES = 4000  # distinct ones for a clip; time and memory grow with the square
 
-# Scores each sentence (row) against each (column) as its only reference.
-AllPairs = Callable[[Sequence[Tokens]], np.ndarray]
 
-
-def make_utility(name: str, settings: MbrSettings, idf_captions: Iterable[Sequence[str]] = ()) -> AllPairs:
-    """`idf_captions` gives the captions of one clip after another. Only CIDEr reads it."""
-    if name not in TARGETS:
-        raise UserError(f"{name!r} is not a utility: choose from {', '.join(TARGETS)}.")
-    if name == "bleu":
-        return partial(bleu_matrix, smoothing=settings.bleu_smoothing)
-    if name == "meteor":
-        load_paraphrases()  # before any threads start
-        return meteor_matrix
-    return partial(cider_matrix, idf=idf_of(idf_captions))
+def make_utility(spec: str, settings: MbrSettings, idf: Callable[[], Idf]) -> Utility:
+    """The utility function of the metric that `spec` names. `idf` is called only if that metric needs it."""
+    return find_utility(spec).load().utility(UtilityContext(idf, settings.bleu_smoothing))
 
 
 def idf_of(clips: Iterable[Sequence[str]]) -> Idf:
-    idf = Idf.of_clips([tokenize(caption) for caption in captions] for captions in clips)
+    idf = Idf.of_clips(clips)
     if idf.clips < 2:
         raise UserError(
             "CIDEr weighs words by how few clips use them, so it needs the captions of at least two clips. "
@@ -45,7 +34,7 @@ def idf_of(clips: Iterable[Sequence[str]]) -> Idf:
 
 def choose(
     systems: Iterable[tuple[float, Sequence[Hypothesis]]],
-    utility: AllPairs,
+    utility: Utility,
     scales: Sequence[float],
     length_normalisation: float = 0.0,
 ) -> list[str]:
@@ -59,8 +48,10 @@ def choose(
         return (captions or [""]) * len(scales)
     if len(captions) > MOST_HYPOTHESES:
         raise UserError(f"A clip has {len(captions):,} distinct hypotheses; the limit is {MOST_HYPOTHESES:,}.")
-    expected = np.einsum("sr,cr->sc", mass, utility(sentences))  # not BLAS, which would start threads of its own
-    tied = expected >= expected.max(axis=1, keepdims=True) * (1 - 1e-12)  # rounding must not decide
+    utilities = np.asarray(utility(Sentences(captions, sentences)))
+    expected = np.einsum("sr,cr->sc", mass, utilities)  # not a matrix product, since BLAS would start its own threads
+    highest = expected.max(axis=1, keepdims=True)
+    tied = expected >= highest - 1e-12 * abs(highest)  # so that rounding errors do not break ties
     return [captions[best] for best in np.where(tied, mass, -1).argmax(axis=1)]
 
 

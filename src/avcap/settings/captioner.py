@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from avcap.core.settings import Settings
-from avcap.settings.scoring import Metric
+from avcap.metrics.catalog import StandardMetric
 
 MOST_SEARCHED_WORDS = 200
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -49,7 +49,7 @@ class TrainingSettings(Settings):
     max_epochs: PositiveInt = 200
     patience: PositiveInt = 4
     patience_updates: NonNegativeInt = 200
-    select_by: Literal["loss", Metric] = "loss"
+    select_by: Literal["loss", StandardMetric] = "loss"
     min_word_count: PositiveInt = 2
     max_words: PositiveInt = 30
 

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from avcap.core.settings import Name, Settings
+from avcap.metrics.catalog import StandardMetric
 from avcap.metrics.settings import ScoreSettings
 from avcap.settings.captioner import ModelSettings, Rate, SearchSettings, TrainingSettings
 from avcap.settings.dataset import DatasetSettings, DownloadSettings, Location
 from avcap.settings.hardware import Device, Precision
-from avcap.settings.scoring import MbrSettings, Metric
+from avcap.settings.scoring import MbrSettings
 from avcap.settings.texts import MemorySettings, TextSettings
 
 
@@ -68,7 +69,7 @@ class OutsideEntry(Settings):
 class PublishedResults(Settings):
     data: str
     clips: PositiveInt | None = None  # that were scored
-    scores: dict[str, dict[Metric, float]]  # by system
+    scores: dict[str, dict[StandardMetric, float]]  # by system
 
 
 class Published(Settings):

@@ -5,16 +5,11 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from avcap.core.settings import Settings
-
-Metric = Literal["bleu4", "meteor", "rouge_l", "cider"]
-Utility = Literal["bleu", "meteor", "cider"]
-
-# The column of a results table that each utility aims at.
-TARGETS: dict[str, str] = {"bleu": "bleu4", "meteor": "meteor", "cider": "cider"}
+from avcap.metrics.catalog import NamedMetric, find_metrics
 
 
 class MbrSettings(Settings):
-    utilities: tuple[Utility, ...] = Field(("bleu", "meteor", "cider"), min_length=1)
+    utilities: tuple[str, ...] = Field(("bleu", "meteor", "cider"), min_length=1)
     """One decoding is made for each."""
     scale: NonNegativeFloat | Literal["auto"] = "auto"
     """Multiplies log-probabilities before the softmax. `auto` takes the best of `scales` on validation clips."""
@@ -24,6 +19,17 @@ class MbrSettings(Settings):
     """Log-probabilities are divided by the length (words plus one) to this power."""
     bleu_smoothing: NonNegativeFloat = 1.0
     """Added to the matched and the total counts of 2-, 3- and 4-grams in sentence BLEU."""
+
+    @property
+    def named_utilities(self) -> dict[str, NamedMetric]:
+        """By the name that follows `mbr-` in the names of decodings and their files."""
+        return {metric.utility_name: metric for metric in find_metrics(self.utilities, "utility").values()}
+
+    @field_validator("utilities")
+    @classmethod
+    def _check_utilities(cls, specs: tuple[str, ...]) -> tuple[str, ...]:
+        find_metrics(specs, "utility")
+        return specs
 
     @field_validator("scale", mode="wrap")
     @classmethod

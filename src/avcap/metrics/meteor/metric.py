@@ -1,17 +1,19 @@
 """METEOR's statistics and score."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from avcap.core.compiled import kernel, subroutine
+from avcap.metrics.base import Metric, Statistics, Utility, UtilityContext
 from avcap.metrics.meteor.links import PARAPHRASE_OF_REFERENCE, Links, find_links
 from avcap.metrics.meteor.matches import gather_matches, offer_matches, unpack
 from avcap.metrics.meteor.normalise import normalise
 from avcap.metrics.meteor.paraphrases import load_paraphrases
 from avcap.metrics.meteor.search import align, make_space
 from avcap.metrics.meteor.words import MOST_WORDS, Words, describe
-from avcap.metrics.references import References
+from avcap.metrics.sentences import References, Sentences
 from avcap.metrics.text import Tokens
 
 _ALPHA, _BETA, _GAMMA = 0.85, 0.2, 0.6
@@ -20,31 +22,38 @@ _KIND_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])  # exact, stem, synonym and parap
 _STATISTICS = 6
 
 
-class Meteor:
-    """Statistics, against the best reference: matched and whole weights of both sentences, matched words, chunks."""
+class Meteor(Metric):
+    """A caption's statistics come from its best reference. `meteor_score` names them."""
 
-    def __init__(self, references: References) -> None:
-        self._table = load_paraphrases()
-        self._clips = [[normalise(tokens) for tokens in clip] for clip in references.clips]
+    def prepare(self, references: References) -> Statistics:
+        return partial(_best_statistics, references.by_clip([normalise(tokens) for tokens in references.tokens]))
 
-    def statistics(self, captions: Sequence[Tokens], clips: np.ndarray) -> np.ndarray:
-        rows_of_clip: dict[int, list[int]] = {}
-        for row, clip in enumerate(clips.tolist()):
-            rows_of_clip.setdefault(clip, []).append(row)
-        sentences: list[Tokens] = []
-        for clip, rows in rows_of_clip.items():
-            sentences += [normalise(captions[row]) for row in rows] + self._clips[clip]
-        text = describe(sentences)
+    def from_statistics(self, statistics: np.ndarray) -> np.ndarray:
+        return meteor_score(statistics)
 
-        best = np.empty((len(captions), _STATISTICS))
-        first = 0
-        for clip, rows in rows_of_clip.items():
-            middle = first + len(rows)
-            last = middle + len(self._clips[clip])
-            pairs = _align_all(text, find_links(text, self._table, first, middle, last), first, middle, middle, last)
-            best[rows] = pairs[np.arange(len(rows)), meteor_score(pairs).argmax(axis=1)]
-            first = last
-        return best
+    def utility(self, context: UtilityContext) -> Utility:
+        load_paraphrases()  # once, before MBR's threads start
+        return lambda hypotheses: meteor_matrix(hypotheses.tokens)
+
+
+def _best_statistics(references: Sequence[Sequence[Tokens]], captions: Sentences, clips: np.ndarray) -> np.ndarray:
+    rows_of_clip: dict[int, list[int]] = {}
+    for row, clip in enumerate(clips.tolist()):
+        rows_of_clip.setdefault(clip, []).append(row)
+    sentences: list[Tokens] = []  # clip by clip: its captions, then its references
+    for clip, rows in rows_of_clip.items():
+        sentences += [*(normalise(captions.tokens[row]) for row in rows), *references[clip]]
+    text, paraphrases = describe(sentences), load_paraphrases()
+
+    best = np.empty((len(clips), _STATISTICS))
+    first = 0
+    for clip, rows in rows_of_clip.items():
+        middle = first + len(rows)
+        last = middle + len(references[clip])
+        pairs = _align_all(text, find_links(text, paraphrases, first, middle, last), first, middle, middle, last)
+        best[rows] = pairs[np.arange(len(rows)), meteor_score(pairs).argmax(axis=1)]
+        first = last
+    return best
 
 
 def meteor_matrix(sentences: Sequence[Tokens]) -> np.ndarray:
