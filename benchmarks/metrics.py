@@ -46,26 +46,26 @@ def repeated(lists: list, count: int, path: Path) -> Path:
 
 
 def all_pairs(systems: list[list], count: int, scratch: Path) -> Iterator[Row]:
-    """Ours is the whole of `mbr`, from files to choices. A caption in several lists is counted once."""
+    """avcap is timed on the whole of `mbr`, from files to choices. Only pairs of distinct captions count as work."""
     paths = [repeated(lists, count, scratch / f"system{k}.jsonl") for k, lists in enumerate(systems)]
     clips = [sorted({caption for own in lists for caption, _ in own}) for lists in zip(*systems, strict=True)]
     pairs = sum(len(captions) ** 2 for captions in islice(cycle(clips), count))
     draw = random.Random(0)
     sample = [draw.choices(captions, k=2) for captions in draw.choices(clips, k=PEER_PAIRS)]
     for utility, peer in UTILITIES.items():
-        plain = isolated(usual_pairs, sample, utility, size=PEER_PAIRS) if peer else None
+        plain = isolated(peer_pairs, sample, utility, size=PEER_PAIRS) if peer else None
         yield Row(f"MBR with {utility}", pairs, "pairs", isolated(choose, paths, utility), plain, note=peer or "")
 
 
 def choose(paths: list[Path], utility: str) -> None:
     from avcap import mbr
 
-    for _ in range(2):  # the first run warms it
+    for _ in range(2):  # the first run is a warm-up
         with timed():
             mbr(paths, utility)
 
 
-def usual_pairs(sample: list[list[str]], utility: str) -> None:
+def peer_pairs(sample: list[list[str]], utility: str) -> None:
     from pycocoevalcap.meteor.meteor import Meteor
     from sacrebleu import BLEU
 

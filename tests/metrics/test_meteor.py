@@ -8,7 +8,7 @@ import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
 from avcap.core.errors import UserError
-from avcap.metrics.keys import line_keys
+from avcap.metrics.hashing import line_keys
 from avcap.metrics.meteor import paraphrases
 from avcap.metrics.meteor.metric import meteor_matrix
 from avcap.metrics.meteor.normalise import normalise

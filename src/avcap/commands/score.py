@@ -1,4 +1,4 @@
-"""`avcap score`: caption metrics for anyone's outputs."""
+"""`avcap score`: caption metrics for any system's output."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,8 +33,8 @@ def score_systems(
 ) -> list["Evaluation"]:
     """Score several systems on the same clips. `settings` are the fields of `ScoreSettings`.
 
-    `split` names the clips, and selects them if the file of references has splits. `subset` leaves out the references
-    of clips that the first system has no caption for.
+    `split` is recorded with the scores and, if the file of references has splits, selects that split's clips.
+    `subset` scores only the clips that the first system has a caption for.
     """
     from avcap.core.settings import validated
     from avcap.metrics.evaluate import Evaluator
@@ -49,13 +49,13 @@ def score_systems(
     if subset:
         known = {clip: captions for clip, captions in known.items() if clip in outputs[0]} or known
     for name, output in zip(names, outputs, strict=True):
-        check_ids(output, known, name)  # before any slow step
+        check_ids(output, known, name)  # fail before the slow preparation of the references
     evaluator = Evaluator(known, split or ("subset" if subset else "all"), chosen)
     return [evaluator.evaluate(output, name) for name, output in zip(names, outputs, strict=True)]
 
 
 def _names(systems: Sequence[CaptionSource]) -> list[str]:
-    """A file goes by its stem, or by its path where stems would collide."""
+    """A system is named by its file's stem, or by the whole path if two have the same stem."""
     paths = [Path(f"system{n}" if isinstance(given, Mapping) else given) for n, given in enumerate(systems, start=1)]
     stems = [path.stem for path in paths]
     return [path.stem if stems.count(path.stem) == 1 else str(path) for path in paths]
@@ -64,7 +64,7 @@ def _names(systems: Sequence[CaptionSource]) -> list[str]:
 def _read(
     systems: Sequence[CaptionSource], references: ReferenceSource, split: str | None
 ) -> tuple[list[dict[str, str]], Mapping[str, Sequence[str]]]:
-    """The systems' captions under the references' ids, and the references. Clips of other splits are left out."""
+    """Each system's captions, keyed by the references' ids, and the references. Other splits are left out."""
     from avcap.formats.captions import captions_by_clip, parse_annotations
     from avcap.formats.clip_names import ClipNames
     from avcap.formats.documents import read_document
@@ -129,15 +129,16 @@ def command(
         typer.Option("--metric", help=f"{', '.join(BUILT_IN)} or module:Class; repeat it for several."),
     ] = None,
     split: Annotated[
-        str | None, typer.Option(help="Names the clips, and selects them if the references have splits.")
+        str | None,
+        typer.Option(help="Score only this split, if the references have splits."),
     ] = None,
     subset: Annotated[bool, typer.Option("--subset", help="Score only the clips that have a caption.")] = False,
     official: Annotated[bool, typer.Option("--official", help="Run pycocoevalcap itself, which needs Java.")] = False,
     bootstrap_samples: Annotated[int | None, typer.Option(help="For intervals and tests; 0 for neither.")] = None,
-    confidence: Annotated[float | None, typer.Option(help="Of the intervals, between 0 and 1.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Of the bootstrap.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="The intervals' level, between 0 and 1.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The bootstrap's random seed.")] = None,
 ) -> None:
-    """Score captions with BLEU, METEOR, ROUGE-L and CIDEr.
+    """Score captions, by default with BLEU, METEOR, ROUGE-L and CIDEr.
 
     With several systems, each is also tested against the first.
     """

@@ -1,1 +1,1 @@
-"""Caption metrics that equal pycocoevalcap's, without Java."""
+"""Caption metrics. `catalog` lists them, and `base` defines their interface."""

@@ -1,4 +1,4 @@
-"""How much a score owes to the choice of clips: the bootstrap (Koehn, 2004)."""
+"""Confidence intervals and paired significance tests, by bootstrap resampling of the clips (Koehn, 2004)."""
 
 from collections.abc import Mapping
 
@@ -12,9 +12,9 @@ _SAMPLES_AT_ONCE = 50
 def resample(
     metrics: Mapping[str, Metric], statistics: Mapping[str, np.ndarray], samples: int, seed: int
 ) -> dict[str, np.ndarray]:
-    """Each metric on `samples` draws of the clips with replacement. The same seed draws the same clips.
+    """Each metric's score on `samples` resamplings of the clips, drawn with replacement.
 
-    CIDEr keeps the IDF of all the references.
+    The same seed draws the same clips, which pairs the samples of two systems. CIDEr's IDF is not recomputed.
     """
     clips = len(next(iter(statistics.values())))
     random = np.random.default_rng(seed)
@@ -33,6 +33,6 @@ def interval(resampled: np.ndarray, confidence: float) -> tuple[float, float]:
 
 
 def p_value(differences: np.ndarray) -> float:
-    """Two-sided: how often paired resampled differences, once centred on 0, are as large as their mean."""
+    """The two-sided p-value of paired bootstrap differences. Subtracting their mean gives the null distribution."""
     mean = differences.mean()
     return float((1 + (abs(differences - mean) >= abs(mean)).sum()) / (1 + len(differences)))

@@ -11,14 +11,14 @@ from avcap.metrics.ngrams import ORDERS, NGrams, count_ngrams, overlaps
 from avcap.metrics.sentences import References, Sentences
 from avcap.metrics.text import Pairing, Tokens
 
-_SIGMA_WORDS = 6.0
+_SIGMA_WORDS = 6.0  # the width of the Gaussian penalty on a difference in length
 _CLIPS_AT_ONCE = 100
 
 
 class Idf(NamedTuple):
-    """In how many clips' captions each n-gram occurs."""
+    """Document frequencies of n-grams, where a document is all the captions of one clip."""
 
-    keys: np.ndarray
+    keys: np.ndarray  # the n-grams' hashes, sorted
     frequencies: np.ndarray
     clips: int
 
@@ -30,42 +30,43 @@ class Idf(NamedTuple):
 
     @classmethod
     def of_clips(cls, clips: Iterable[Sequence[str]]) -> "Idf":
-        """The same, a few clips at a time, so that only the table is held in memory."""
+        """Count a stream of clips' captions in batches, so that they are never all in memory."""
         remaining = iter(clips)
         parts = [cls(np.empty(0, np.int64), np.empty(0, np.int64), 0)]
         while batch := list(islice(remaining, _CLIPS_AT_ONCE)):
             parts.append(cls.of_references(References(batch)))
-            if sum(len(part.keys) for part in parts[1:]) >= len(parts[0].keys):  # keeps the merging linear in all
+            # Merging after every batch would take quadratic time, so wait until the new parts are as large as the old.
+            if sum(len(part.keys) for part in parts[1:]) >= len(parts[0].keys):
                 parts = [cls._merge(parts)]
         return cls._merge(parts)
 
     @classmethod
     def _merge(cls, parts: Sequence["Idf"]) -> "Idf":
-        keys, places = np.unique(np.concatenate([part.keys for part in parts]), return_inverse=True)
-        frequencies = np.bincount(places, np.concatenate([part.frequencies for part in parts])).astype(np.int64)
+        keys, indices = np.unique(np.concatenate([part.keys for part in parts]), return_inverse=True)
+        frequencies = np.bincount(indices, np.concatenate([part.frequencies for part in parts])).astype(np.int64)
         return cls(keys, frequencies, sum(part.clips for part in parts))
 
     def weights(self, keys: np.ndarray) -> np.ndarray:
-        """The log inverse frequency of each n-gram. One never seen counts as seen once."""
+        """The IDF of each n-gram. An unseen n-gram gets a document frequency of 1."""
         frequencies = np.ones(len(keys))
         if len(self.keys):
-            places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-            frequencies = np.where(self.keys[places] == keys, self.frequencies[places], 1)
+            indices = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            frequencies = np.where(self.keys[indices] == keys, self.frequencies[indices], 1)
         return np.log(self.clips / frequencies)
 
 
 class _Vectors:
-    """Sentences as TF-IDF vectors, one for each order."""
+    """The TF-IDF vectors of sentences: one for each sentence and n-gram order."""
 
     def __init__(self, ngrams: NGrams, idf: Idf) -> None:
         self.ngrams = ngrams
-        self.bigrams = np.maximum(ngrams.lengths - 1, 0)  # pycocoevalcap's measure of length
+        self.bigrams = np.maximum(ngrams.lengths - 1, 0)  # pycocoevalcap measures length in bigrams
         squared_idf = idf.weights(ngrams.keys) ** 2
-        cells = (ngrams.keys & 3) * len(ngrams.lengths) + ngrams.sentences
-        norms = np.sqrt(np.bincount(cells, ngrams.counts**2 * squared_idf, ORDERS * len(ngrams.lengths)))
+        vectors = (ngrams.keys & 3) * len(ngrams.lengths) + ngrams.sentences  # the vector that each entry is in
+        norms = np.sqrt(np.bincount(vectors, ngrams.counts**2 * squared_idf, ORDERS * len(ngrams.lengths)))
         inverse_norms = 1 / np.where(norms > 0, norms, 1)
         self.inverse_norms = inverse_norms.reshape(ORDERS, -1)
-        self.reference_weights = ngrams.counts * squared_idf * inverse_norms[cells]
+        self.reference_weights = ngrams.counts * squared_idf * inverse_norms[vectors]
 
 
 class Cider(Metric):
@@ -87,7 +88,7 @@ class Cider(Metric):
 
 
 def cider_matrix(sentences: Sequence[Tokens], idf: Idf) -> np.ndarray:
-    """CIDEr-D of each sentence (row) against each (column) as its only reference."""
+    """CIDEr-D of each sentence (row), with each (column) as its only reference."""
     vectors = _Vectors(count_ngrams(sentences), idf)
     pairing = Pairing.of_all(len(sentences))
     everyone = np.arange(len(sentences))
@@ -102,7 +103,7 @@ def _similarities(
     caption: np.ndarray,
     reference: np.ndarray,
 ) -> np.ndarray:
-    """The score of each pair. `caption` and `reference` index the pairs, and broadcast to the result's shape."""
+    """CIDEr-D of each pair. `caption` and `reference` hold its two indices, and broadcast to the result's shape."""
     gap = captions.bigrams[caption] - references.bigrams[reference]
     products = overlaps(captions.ngrams, references.ngrams, groups, pairing, references.reference_weights)
     cosines = products.reshape(ORDERS, *gap.shape)

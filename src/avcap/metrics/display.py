@@ -1,4 +1,4 @@
-"""Evaluations as `avcap score` prints them. Each system after the first is tested against the first."""
+"""The output of `avcap score`, as a table or as JSON Lines. The first system is the baseline of the paired tests."""
 
 import json
 from collections.abc import Iterator, Sequence

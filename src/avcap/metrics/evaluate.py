@@ -1,4 +1,4 @@
-"""Scores fit to publish: with intervals, a signature, and a paired test between systems."""
+"""Scores with what a paper needs beside them: confidence intervals, paired tests, and a signature of the setup."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -32,10 +32,10 @@ class Evaluation:
     empty_captions: int
     signature: str
     note: str
-    resampled: dict[str, np.ndarray] = field(repr=False, compare=False)
+    resampled: dict[str, np.ndarray] = field(repr=False, compare=False)  # each metric's bootstrap samples
 
     def as_dict(self) -> dict[str, Any]:
-        """One flat row. Its keys depend only on which metrics were asked for."""
+        """A row of scores.csv or of JSON. All evaluations with the same metrics have the same keys."""
         row = {"system": self.system, "decoding": self.decoding, "split": self.split, "clips": self.clips} | self.scores
         for name in self.scores:
             row[f"{name}_low"], row[f"{name}_high"] = self.intervals.get(name, (None, None))
@@ -43,18 +43,18 @@ class Evaluation:
 
 
 class Comparison(NamedTuple):
-    difference: float  # the system's score less the baseline's
+    difference: float  # the system's score minus the baseline's
     p_value: float
 
 
 class Evaluator:
-    """Scores any number of outputs against references that are prepared once."""
+    """Evaluates any number of systems against one set of references."""
 
     def __init__(self, references: Mapping[str, Sequence[str]], split: str, settings: ScoreSettings) -> None:
         self._split, self._settings = split, settings
         self._scorer = Scorer(references, settings.metrics)
         self._official = OfficialScorer(references, list(self._scorer.metrics)) if settings.official else None
-        self._clips = dict.fromkeys(sorted(references))  # the draws must not depend on a file's order
+        self._clips = dict.fromkeys(sorted(references))  # so that resampling does not depend on a file's order
         digest = sha256(json.dumps([[clip, sorted(references[clip])] for clip in self._clips]).encode()).hexdigest()
         package = "pycocoevalcap" if settings.official else "avcap"
         self._signature = (
@@ -63,7 +63,7 @@ class Evaluator:
         )
 
     def evaluate(self, captions: Path | Mapping[str, str], system: str = "", decoding: str = "given") -> Evaluation:
-        """Score a system output, the first hypotheses of an n-best file, or a caption for each id."""
+        """`captions` is a caption for each id, or a file of them. Of an n-best list, the first hypothesis counts."""
         if isinstance(captions, Path):
             source, system, captions = str(captions), system or captions.stem, read_output(captions)
         else:
@@ -98,7 +98,7 @@ class Evaluator:
 def compare(system: Evaluation, baseline: Evaluation) -> dict[str, Comparison]:
     """The paired bootstrap test, for each metric that has an interval."""
     if system.signature != baseline.signature:
-        raise UserError(f"Scores compare only under one signature, not {system.signature} and {baseline.signature}.")
+        raise UserError(f"Paired tests need one signature, not {system.signature} and {baseline.signature}.")
     return {
         name: Comparison(
             (system.scores[name] or 0) - (baseline.scores[name] or 0),

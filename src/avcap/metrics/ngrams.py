@@ -6,23 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from avcap.core.compiled import kernel
-from avcap.metrics.keys import extend_key, find_key
+from avcap.metrics.hashing import extend_key, find_key
 from avcap.metrics.text import Pairing, Tokens, pack
 
 ORDERS = 4
 
 
 class NGrams(NamedTuple):
-    """An entry for each distinct n-gram of each sentence. Within a group, entries are sorted by key, then sentence."""
+    """Sparse n-gram counts, with one entry for each distinct n-gram of each sentence.
+
+    Sentences come in groups, such as one clip's references. A group's entries are sorted by key, then by sentence.
+    """
 
     keys: np.ndarray  # 64-bit hashes; the lowest two bits hold n - 1
-    sentences: np.ndarray
+    sentences: np.ndarray  # the index of each entry's sentence
     counts: np.ndarray
     starts: np.ndarray  # where each group's entries start
     lengths: np.ndarray  # words in each sentence
 
     def run_starts(self) -> np.ndarray:
-        """The first entry of each distinct n-gram of each group."""
+        """The index of the first entry in each run of entries that have the same group and n-gram."""
         is_first = np.ones(len(self.keys) + 1, bool)
         is_first[1:-1] = self.keys[1:] != self.keys[:-1]
         is_first[self.starts] = True
@@ -36,20 +39,20 @@ def count_ngrams(sentences: Sequence[Tokens], group_starts: np.ndarray | None = 
     if group_starts is None:
         group_starts = np.array([0, len(sentences)])
     text = pack(sentences)
-    keys, owners, starts = _list_ngrams(text.keys(), text.starts, group_starts)
+    keys, sentence_of, starts = _list_ngrams(text.keys(), text.starts, group_starts)
     order = np.empty(len(keys), np.int64)
     for start, end in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True):
         order[start:end] = start + keys[start:end].argsort(kind="stable")
-    keys, owners, counts, starts = _merge_repeats(keys[order], owners[order], starts)
-    return NGrams(keys, owners, counts, starts, np.diff(text.starts))
+    keys, sentence_of, counts, starts = _merge_repeats(keys[order], sentence_of[order], starts)
+    return NGrams(keys, sentence_of, counts, starts, np.diff(text.starts))
 
 
 def overlaps(
     captions: NGrams, references: NGrams, groups: np.ndarray, pairing: Pairing, weights: np.ndarray
 ) -> np.ndarray:
-    """For each order and pair, the sum over shared n-grams of the smaller count times the reference entry's weight.
+    """The sum over shared n-grams of min(caption count, reference count) * weight, as (orders, pairs).
 
-    `groups` gives the group of references that each caption meets. Only n-grams that are shared cost time.
+    `groups` gives each caption's group of references, and `weights` has a value for each entry of `references`.
     """
     sums = np.zeros((ORDERS, (pairing.last - pairing.first).sum()))
     _add_overlaps(captions, references, groups, pairing.starts() - pairing.first, weights, sums)
@@ -59,7 +62,7 @@ def overlaps(
 @kernel
 def _list_ngrams(words: np.ndarray, starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, ...]:
     keys = np.empty(ORDERS * len(words), np.int64)
-    owners = np.empty(len(keys), np.int64)
+    sentence_of = np.empty(len(keys), np.int64)
     group_starts = np.zeros(len(groups), np.int64)
     size = 0
     for group in range(len(groups) - 1):
@@ -69,25 +72,25 @@ def _list_ngrams(words: np.ndarray, starts: np.ndarray, groups: np.ndarray) -> t
                 key = 0
                 for order in range(min(ORDERS, end - first)):
                     key = extend_key(key, words[first + order])
-                    keys[size], owners[size] = key & ~3 | order, sentence
+                    keys[size], sentence_of[size] = key & ~3 | order, sentence
                     size += 1
         group_starts[group + 1] = size
-    return keys[:size], owners[:size], group_starts
+    return keys[:size], sentence_of[:size], group_starts
 
 
 @kernel
-def _merge_repeats(keys: np.ndarray, owners: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+def _merge_repeats(keys: np.ndarray, sentence_of: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
     counts = np.zeros(len(keys), np.int64)
     merged_starts = np.zeros(len(starts), np.int64)
     size = 0
     for group in range(len(starts) - 1):
         for entry in range(starts[group], starts[group + 1]):
-            if size == 0 or keys[entry] != keys[size - 1] or owners[entry] != owners[size - 1]:
-                keys[size], owners[size] = keys[entry], owners[entry]
+            if size == 0 or keys[entry] != keys[size - 1] or sentence_of[entry] != sentence_of[size - 1]:
+                keys[size], sentence_of[size] = keys[entry], sentence_of[entry]
                 size += 1
             counts[size - 1] += 1
         merged_starts[group + 1] = size
-    return keys[:size], owners[:size], counts[:size], merged_starts
+    return keys[:size], sentence_of[:size], counts[:size], merged_starts
 
 
 @kernel

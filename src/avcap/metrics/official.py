@@ -1,4 +1,4 @@
-"""Scoring with pycocoevalcap itself, for those who must cite it."""
+"""Scoring with pycocoevalcap itself, for papers that must say they used it."""
 
 import os
 import shutil
@@ -11,13 +11,13 @@ from typing import Any
 from avcap.core.errors import UserError
 from avcap.metrics.meteor.resources import installed_file
 
-# The jars follow the system's locale. In German, METEOR prints decimal commas; in Turkish, I is not the capital of i.
+# Force an English locale: under a German one METEOR prints decimal commas, and under a Turkish one I lowers wrongly.
 _LOCALE = [f"-Duser.{name}{use}={x}" for name, x in (("language", "en"), ("country", "US")) for use in ("", ".format")]
 _JAVA = ["java", *_LOCALE, "-Dfile.encoding=UTF-8"]
 
 
 class OfficialScorer:
-    """Like `Scorer`, but slow. METEOR's Java process is started once, and ends with this object."""
+    """Gives those of `metrics` that pycocoevalcap has. METEOR's Java process lives as long as this object."""
 
     def __init__(self, references: Mapping[str, Sequence[str]], metrics: Sequence[str]) -> None:
         if not shutil.which("java"):
@@ -44,19 +44,19 @@ class OfficialScorer:
                     scores[name], _ = scorer.compute_score(references, results)
                 except (ValueError, OSError) as error:
                     if scorer is self._meteor:
-                        scorer.lock.release()  # or its destructor waits for ever
+                        scorer.lock.release()  # it fails with the lock held, and its destructor would then hang
                     raise UserError(f"pycocoevalcap failed to compute {name}: {error}") from error
         return {name: float(score) for name, score in scores.items() if name in self._metrics}
 
 
 def _java_environment() -> dict[str, str]:
-    """Java lets this variable override its command line."""
+    """_JAVA_OPTIONS overrides the command line, so if the user has set it, our options are appended to it too."""
     options = os.environ.get("_JAVA_OPTIONS")
     return dict(os.environ) | ({"_JAVA_OPTIONS": " ".join([options, *_JAVA[1:]])} if options else {})
 
 
 def _start_meteor() -> Any:
-    """pycocoevalcap's wrapper, whose own constructor offers no way to give Java options."""
+    """pycocoevalcap's wrapper of the jar, built without its constructor, which takes no Java options."""
     from pycocoevalcap.meteor.meteor import METEOR_JAR, Meteor
 
     jar, pipe = installed_file(f"meteor/{METEOR_JAR}"), subprocess.PIPE
@@ -68,9 +68,9 @@ def _start_meteor() -> Any:
 
 
 def java_tokenize(captions: Sequence[str]) -> list[str]:
-    """What pycocoevalcap's PTBTokenizer class gives, from the same jar, options and list of punctuation.
+    """Tokenise as pycocoevalcap's PTBTokenizer class does, with the same jar, options and list of punctuation.
 
-    That class writes into site-packages, and pairs captions with the wrong clips after a carriage return.
+    We avoid that class because it writes into site-packages, and a carriage return makes it mix up the clips.
     """
     from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 

@@ -1,4 +1,4 @@
-"""ROUGE-L (Lin, 2004), from the best precision and the best recall over the references, as in pycocoevalcap."""
+"""ROUGE-L (Lin, 2004), as in pycocoevalcap: the F-measure of the best precision and best recall of any reference."""
 
 import numpy as np
 

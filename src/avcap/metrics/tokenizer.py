@@ -1,19 +1,19 @@
-"""The tokenisation that pycocoevalcap applies: Penn Treebank tokens, in lower case, less punctuation."""
+"""The tokenisation that pycocoevalcap applies: Penn Treebank tokens, in lower case, without punctuation."""
 
 import re
 
 from avcap.core.errors import UserError
 from avcap.metrics import treebank
 
-MOST_CHARACTERS = 10_000
+MAX_CHARACTERS = 10_000
 
 _PLAIN_CAPTION = re.compile(r"[A-Za-z ]*")
 _PLAIN_WORD = re.compile(r"[A-Za-z]+(?=,? )")
-_TWO_IN_ONE = frozenset({"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"})
-_MAY_KEEP_STOP = frozenset(
+_SPLIT_WORDS = frozenset({"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"})  # two tokens each
+_ABBREVIATIONS = frozenset(
     f"{treebank.FINAL_ABBREVIATIONS}|{treebank.STATES_IF_CAPITALISED}|{treebank.TITLES}".split("|")
 )
-# pycocoevalcap means to drop brackets too, but looks for their names in upper case, so they stay.
+# pycocoevalcap also lists brackets, but as -LRB- and so on, which never match its lower-case tokens. So brackets stay.
 _PUNCTUATION = frozenset({"", "''", "'", "``", "`", "?", "!"})
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 _SIGNS = {"¢": "cents", "£": "#", "&lt;": "<", "&gt;": ">"} | dict.fromkeys("€¤₠\x80", "$")
@@ -31,13 +31,13 @@ _PARENTHESES = str.maketrans({"(": "-lrb-", ")": "-rrb-"})
 
 def tokenize(caption: str) -> list[str]:
     """The tokens of `caption`. Line breaks count as spaces."""
-    if len(caption) > MOST_CHARACTERS:
-        raise UserError(f"The caption that begins {caption[:40]!r} is over {MOST_CHARACTERS:,} characters long.")
+    if len(caption) > MAX_CHARACTERS:
+        raise UserError(f"The caption that begins {caption[:40]!r} is over {MAX_CHARACTERS:,} characters long.")
     body = caption.removesuffix(".")
-    if _PLAIN_CAPTION.fullmatch(body):
+    if _PLAIN_CAPTION.fullmatch(body):  # a shortcut for most captions, which are only letters and spaces
         words = body.lower().split()
-        abbreviated = body != caption and words and (len(words[-1]) == 1 or words[-1] in _MAY_KEEP_STOP)
-        if not abbreviated and _TWO_IN_ONE.isdisjoint(words):
+        abbreviated = body != caption and words and (len(words[-1]) == 1 or words[-1] in _ABBREVIATIONS)
+        if not abbreviated and _SPLIT_WORDS.isdisjoint(words):
             return words
     return _scan(" ".join(caption.splitlines()) + "\n")
 
@@ -50,7 +50,7 @@ def _scan(text: str) -> list[str]:
             start += 1
             continue
         plain = _PLAIN_WORD.match(text, start)
-        if plain and plain[0].lower() not in _TWO_IN_ONE:
+        if plain and plain[0].lower() not in _SPLIT_WORDS:
             end, token = plain.end(), plain[0].lower()
         else:
             end, kept = _longest_token(text, start)
@@ -64,7 +64,7 @@ def _scan(text: str) -> list[str]:
 def _longest_token(text: str, start: int) -> tuple[int, bool]:
     """Where the token at `start` ends, and whether it is kept. A character that begins no token is dropped."""
     reach, end, kept = start, start + 1, False
-    for pattern, keeps in treebank.token_kinds():
+    for pattern, keeps in treebank.token_patterns():
         match = pattern.match(text, start)
         if match and match.end() > reach:
             reach, kept = match.end(), keeps
@@ -73,7 +73,7 @@ def _longest_token(text: str, start: int) -> tuple[int, bool]:
 
 
 def _spell(token: str) -> str:
-    """The Treebank's way of writing `token`."""
+    """The Treebank's spelling of `token`, such as -lrb- for an opening parenthesis."""
     if token in _SPELLINGS:
         return _SPELLINGS[token]
     straight = token.replace("&apos;", "'").translate(_ASCII_QUOTES)

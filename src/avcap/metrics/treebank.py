@@ -1,7 +1,7 @@
-"""The kinds of token in Stanford's Penn Treebank tokeniser, version 3.4.1, as its output shows them.
+"""Patterns for the tokens of Stanford's Penn Treebank tokeniser, version 3.4.1, inferred from its output.
 
-Where several kinds fit, the longest match wins, then the first listed. A group named `next` is context: it counts
-towards that length, but is not part of the token.
+Where several patterns match, the longest match wins, and then the first listed. A group named `next` is lookahead: it
+counts towards the length of the match, but is not part of the token.
 """
 
 import re
@@ -41,8 +41,8 @@ _SYMBOLS = (
 _NUMERALS = "\xb2\xb3\xb9\xbc-\xbe\u2070\u2074-\u2079\u2080-\u2089\u2150-\u2182\u2460-\u24ff\u2776-\u2793"
 _ALNUM = rf"[^\W_{_NUMERALS}\U00010000-\U0010ffff]"
 _LETTER = rf"[^\W\d_{_NUMERALS}\U00010000-\U0010ffff]"
-_SYLLABLES = rf"(?:{_LETTER}|[{_MARKS}])(?:{_ALNUM}|[{_MARKS}])*+"
-_WORD = rf"{_SYLLABLES}(?:[.!?]{_SYLLABLES})*"
+_LETTER_RUN = rf"(?:{_LETTER}|[{_MARKS}])(?:{_ALNUM}|[{_MARKS}])*+"
+_WORD = rf"{_LETTER_RUN}(?:[.!?]{_LETTER_RUN})*"
 _APOSTROPHE = "(?:['\x92’]|&apos;)"
 _TICK = "(?:['\x92’`\x91‘‛]|&apos;)"
 _CLITIC = rf"{_APOSTROPHE}(?i:[smd]|re|ve|ll)"
@@ -107,7 +107,7 @@ _KEPT = (
     _COMPOUND,
     _HYPHENATED,
     _FIRM,
-    # Faces and signs.
+    # Emoticons and symbols.
     r"[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]](?P<next>[^A-Za-z0-9])",
     r"[-^x=~<>']_[-^x=~<>']|\([-^x=~<>'][_.]?[-^x=~<>']\)",
     r"-{5,}|@+|_+|\*+|(?:\\\*){1,3}|[?!]+|<<|>>",
@@ -121,6 +121,6 @@ _QUOTES = "[`‘’‛“”‹›«»\x91-\x94]{1,2}"
 
 
 @cache
-def token_kinds() -> list[tuple[re.Pattern[str], bool]]:
-    """Each kind's pattern, and whether its tokens are kept. Compiled on demand: plain captions need none."""
+def token_patterns() -> list[tuple[re.Pattern[str], bool]]:
+    """Each pattern, and whether its tokens are kept. They are compiled on first use, as plain captions need none."""
     return [(re.compile(kind, re.DOTALL), kind not in _DROPPED) for kind in (*_KEPT, _QUOTES, *_DROPPED)]

@@ -1,4 +1,4 @@
-"""The rows and notes that the Markdown table and the HTML page both show."""
+"""scores.csv, arranged into the rows and notes that both the Markdown table and the HTML page show."""
 
 import csv
 import json
@@ -13,7 +13,7 @@ from avcap.report.outline import Outline, Row
 
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 COVERAGE_COLUMNS = {"clips": "clips", "video": "with video", "sound": "with sound", "used": "used"}
-Line = dict[str, str]  # of a CSV file
+Line = dict[str, str]  # a line of a CSV file, by column
 
 
 class ScoredRow(NamedTuple):
@@ -29,7 +29,7 @@ class ScoredRow(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The label, for where the group is not shown."""
+        """The label to use in tables that have no column for the group."""
         return f"late: {self.label}" if "late" in self.group else self.label
 
 
@@ -48,7 +48,7 @@ class Results:
         self.lines = [line for line in lines if line["split"] == split]
         # Each metric's title, by its column. Only the metrics' columns have an interval beside them.
         self.metrics = {name: describe_column(name).title for name in lines[0] if f"{name}_low" in lines[0]}
-        self._scores: dict[str, dict[str, Line]] = {row.system: {} for row in outline.rows}  # then by decoding
+        self._scores: dict[str, dict[str, Line]] = {row.system: {} for row in outline.rows}  # [system][decoding]
         for line in self.lines:
             self._scores[line["system"]][line["decoding"]] = line
 
@@ -60,10 +60,10 @@ class Results:
         for row in self.outline.rows:
             if own := self._scores[row.system]:
                 lines = {metric: own[_decoding_for(metric, own)] for metric in self.metrics}
-                yield ScoredRow(row.group, row.system, row.label + (" †" if self._swapped(row) else ""), lines)
+                yield ScoredRow(row.group, row.system, row.label + (" †" if self._substitutes(row) else ""), lines)
 
     def late_decodings(self) -> Iterator[tuple[str, Line]]:
-        """With the label of its row."""
+        """Each MBR decoding of each late system: the system's label, and the line of scores."""
         for row in self.outline.rows:
             yield from ((row.label, line) for name, line in self._scores[row.system].items() if name.startswith("mbr-"))
 
@@ -83,23 +83,24 @@ class Results:
             yield "These clips are synthetic. The scores show that the pipeline works, not how it does on real video."
         if late := next((own for own in self._scores.values() if len(own) > 1), None):
             sources = ", ".join(f"{title} from {_decoding_for(metric, late)}" for metric, title in self.metrics.items())
-            yield f"As in the paper, a late row joins several decodings: {sources}."
+            yield f"As in the paper, a late row takes each metric from the decoding that targets it: {sources}."
         yield from outline.notes
         if published := outline.published:
             yield f"Published figures are from {published.source}. They compare with ours only on the same clips."
-        for name, model in {k: v for row in outline.rows for k, v in self._swapped(row).items()}.items():
+        for name, model in {k: v for row in outline.rows for k, v in self._substitutes(row).items()}.items():
             yield f"† Not the paper's system: `{name}` is `{model}` here."
         if outline.waiting:
             yield f"Not run, since no data is named under `pretraining`: {', '.join(outline.waiting)}."
         yield from dict.fromkeys(line["note"] for line in self.lines if line["note"])
 
-    def _swapped(self, row: Row) -> dict[str, str]:
+    def _substitutes(self, row: Row) -> dict[str, str]:
+        """The row's encoders that are not the models that the paper used under those names."""
         papers = self.outline.published.encoders if self.outline.published else {}
         return {name: model for name, model in row.encoders.items() if papers.get(name, model) != model}
 
 
 def _decoding_for(metric: str, decodings: Mapping[str, object]) -> str:
-    """The one that targets the metric, or else the first."""
+    """The MBR decoding whose utility is `metric`, or else the first decoding."""
     targeting = f"mbr-{describe_column(metric).utility_name}"
     return targeting if targeting in decodings else next(iter(decodings))
 
@@ -129,7 +130,7 @@ def coverage_notes(selection: Mapping[str, Any]) -> Iterator[str]:
 
 
 def attention_on_sound(outline: Outline, files: Mapping[str, Path]) -> Iterator[str]:
-    """Only in the demo is it known which words name a sound."""
+    """How much each system attends to audio when it names a sound. Only the demo says which words are sounds."""
     for system, file in files.items() if outline.is_demo else ():
         shares: dict[bool, list[float]] = {True: [], False: []}
         for record in read_attention(file):

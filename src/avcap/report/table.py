@@ -1,4 +1,4 @@
-"""The results table, grouped as the paper's are."""
+"""The results table in Markdown, with its rows grouped by kind of fusion as in the papers."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Minimum Bayes risk (MBR) decoding: of a clip's hypotheses, the one that agrees best with all of them."""
+"""Minimum Bayes risk (MBR) decoding: choose the hypothesis with the highest expected score against all of them."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -10,11 +10,10 @@ from avcap.metrics.base import Utility, UtilityContext
 from avcap.metrics.catalog import find_utility
 from avcap.metrics.cider import Idf
 from avcap.metrics.sentences import Sentences
-from avcap.metrics.text import Tokens
 from avcap.metrics.tokenizer import tokenize
 from avcap.settings.scoring import MbrSettings
 
-MOST_HYPOTHESES = 4000  # distinct ones for a clip; time and memory grow with the square
+MAX_HYPOTHESES = 4000  # distinct captions for one clip; time and memory are quadratic in this
 
 
 def make_utility(spec: str, settings: MbrSettings, idf: Callable[[], Idf]) -> Utility:
@@ -23,6 +22,7 @@ def make_utility(spec: str, settings: MbrSettings, idf: Callable[[], Idf]) -> Ut
 
 
 def idf_of(clips: Iterable[Sequence[str]]) -> Idf:
+    """CIDEr's document frequencies, from the captions of each clip."""
     idf = Idf.of_clips(clips)
     if idf.clips < 2:
         raise UserError(
@@ -40,16 +40,16 @@ def choose(
 ) -> list[str]:
     """One clip's best caption at each of `scales`, from each system's weight and hypotheses.
 
-    Captions with the same tokens are one candidate, spelt as it first appears. Ties go to the more probable, then the
-    earlier. An empty caption is chosen only if there is no other.
+    Captions with the same tokens are merged, and keep the first one's spelling. Ties go to the more probable caption,
+    then to the earlier one. An empty caption is chosen only if there is no other.
     """
-    captions, sentences, mass = _merge(systems, np.array(scales, float), length_normalisation)
+    candidates, mass = _merge(systems, np.array(scales, float), length_normalisation)
+    captions = list(candidates.texts)
     if len(captions) < 2:
         return (captions or [""]) * len(scales)
-    if len(captions) > MOST_HYPOTHESES:
-        raise UserError(f"A clip has {len(captions):,} distinct hypotheses; the limit is {MOST_HYPOTHESES:,}.")
-    utilities = np.asarray(utility(Sentences(captions, sentences)))
-    expected = np.einsum("sr,cr->sc", mass, utilities)  # not a matrix product, since BLAS would start its own threads
+    if len(captions) > MAX_HYPOTHESES:
+        raise UserError(f"A clip has {len(captions):,} distinct hypotheses; the limit is {MAX_HYPOTHESES:,}.")
+    expected = np.einsum("sr,cr->sc", mass, np.asarray(utility(candidates)))  # `@` would start BLAS's threads
     highest = expected.max(axis=1, keepdims=True)
     tied = expected >= highest - 1e-12 * abs(highest)  # so that rounding errors do not break ties
     return [captions[best] for best in np.where(tied, mass, -1).argmax(axis=1)]
@@ -57,31 +57,31 @@ def choose(
 
 def _merge(
     systems: Iterable[tuple[float, Sequence[Hypothesis]]], scales: np.ndarray, length_normalisation: float
-) -> tuple[list[str], Sequence[Tokens], np.ndarray]:
-    """The distinct captions that have words, their tokens, and their summed probability (scales, captions)."""
-    places: dict[tuple[str, ...], int] = {(): 0}  # empty captions are gathered first, to be left out
+) -> tuple[Sentences, np.ndarray]:
+    """The distinct non-empty captions, and their probabilities summed over the systems, as (scales, captions)."""
+    indices: dict[tuple[str, ...], int] = {(): 0}  # index 0 collects the empty captions, and is dropped at the end
     captions = [""]
-    owners: list[int] = []
-    shares = [np.empty((len(scales), 0))]
+    merged_into: list[int] = []  # for each hypothesis, the index of its distinct caption
+    probabilities = [np.empty((len(scales), 0))]
     for weight, hypotheses in systems:
         if not weight or not hypotheses:
             continue
         lengths = []
         for caption, _ in hypotheses:
             tokens = tuple(tokenize(caption))
-            owners.append(places.setdefault(tokens, len(places)))
-            lengths.append(len(tokens) + 1.0)  # the end of the sentence has a probability too
-            if len(places) > len(captions):
+            merged_into.append(indices.setdefault(tokens, len(indices)))
+            lengths.append(len(tokens) + 1.0)  # the end-of-sentence token has a probability too
+            if len(indices) > len(captions):
                 captions.append(caption)
         logprobs = np.array([logprob for _, logprob in hypotheses]) / np.array(lengths) ** length_normalisation
-        shares.append(weight * posterior(logprobs, scales))
+        probabilities.append(weight * posterior(logprobs, scales))
     mass = np.zeros((len(scales), len(captions)))
-    np.add.at(mass.T, owners, np.hstack(shares).T)
-    return captions[1:], list(places)[1:], mass[:, 1:]
+    np.add.at(mass.T, merged_into, np.hstack(probabilities).T)
+    return Sentences(captions[1:], list(indices)[1:]), mass[:, 1:]
 
 
 def posterior(logprobs: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """The softmax of `logprobs` times each scale, as (scales, hypotheses). An impossible hypothesis gets nothing."""
+    """The softmax of `logprobs` times each scale, as (scales, hypotheses). A logprob of -inf gets 0."""
     possible = np.isfinite(logprobs)
     if not possible.any():
         return np.zeros((len(scales), len(logprobs)))

@@ -1,4 +1,4 @@
-"""Settings of scoring and of minimum Bayes risk (MBR) decoding."""
+"""Settings of minimum Bayes risk (MBR) decoding."""
 
 from typing import Any, Literal
 
@@ -10,11 +10,11 @@ from avcap.metrics.catalog import NamedMetric, find_metrics
 
 class MbrSettings(Settings):
     utilities: tuple[str, ...] = Field(("bleu", "meteor", "cider"), min_length=1)
-    """One decoding is made for each."""
+    """The metrics to maximise: built-in names or `module:Class`. A late system gets one decoding for each."""
     scale: NonNegativeFloat | Literal["auto"] = "auto"
     """Multiplies log-probabilities before the softmax. `auto` takes the best of `scales` on validation clips."""
     scales: tuple[NonNegativeFloat, ...] = Field((1.0, 0.5, 0.3, 0.2, 0.1, 0.0, 2.0, 5.0), min_length=1)
-    """What `auto` tries. The first wins ties, and is used when there are no validation clips."""
+    """The candidates for `scale: auto`. The first wins ties, and is used when there are no validation clips."""
     length_normalisation: NonNegativeFloat = 0.0
     """Log-probabilities are divided by the length (words plus one) to this power."""
     bleu_smoothing: NonNegativeFloat = 1.0
@@ -33,7 +33,7 @@ class MbrSettings(Settings):
 
     @field_validator("scale", mode="wrap")
     @classmethod
-    def _name_both_forms(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    def _explain_both_forms(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         try:
             return validate(value)
         except ValidationError:

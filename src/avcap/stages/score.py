@@ -1,4 +1,4 @@
-"""The scoring stage."""
+"""The workflow's scoring stage, which writes scores.csv and comparisons.csv."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -20,13 +20,13 @@ def score_all(
     scores: Path,
     comparisons: Path,
 ) -> None:
-    """Score each (system, decoding, split, files), and test each against every other of its split."""
+    """Score each (system, decoding, split, files), and run the paired test on every two of the same split."""
     references = read_selection(selection)
     evaluators = {split: Evaluator(references[split], split, settings) for split in {own[2] for own in decodings}}
     evaluations: list[Evaluation] = []
     for system, decoding, split, files in decodings:
         captions = SystemOutput([Path(file) for file in files]).first_captions(references[split])
-        if captions or split == "test":  # an outside system need not have done the validation clips
+        if captions or split == "test":  # an outside system may lack the validation clips
             evaluations.append(evaluators[split].evaluate(captions, system, decoding))
     rows = [evaluation.as_dict() for evaluation in evaluations]
     write_csv(scores, list(rows[0]), rows)

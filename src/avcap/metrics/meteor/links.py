@@ -1,24 +1,25 @@
-"""Which of a clip's words and phrases match which. This is worked out once for all of its pairs of sentences."""
+"""Links: the pairs of words or phrases in a clip's sentences that match. They are found once for all sentence pairs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from avcap.core.compiled import kernel, subroutine
-from avcap.metrics.keys import extend_key, find_key
+from avcap.metrics.hashing import extend_key, find_key
 from avcap.metrics.meteor.paraphrases import LONGEST_PHRASE, Paraphrases
 from avcap.metrics.meteor.words import Words
 
-# Kinds of match, in the order that the search tries them. The table of paraphrases is not symmetric.
+# Kinds of match, in the order that the search tries them. Paraphrases are looked up from both sides,
+# because their table is not symmetric.
 EXACT, STEM, SYNONYM, PARAPHRASE_OF_REFERENCE, PARAPHRASE_OF_CAPTION = range(5)
 
 
 class Links(NamedTuple):
-    """Each distinct phrase has a number. The links of phrase p, in a caption, are a list that starts at heads[p]."""
+    """Each distinct phrase has a number. The links of a caption's phrase p form a linked list, from rows[heads[p]]."""
 
     phrases: np.ndarray  # [token of the clip, length - 1]: the phrase that starts there, or -1
     heads: np.ndarray
-    rows: np.ndarray  # the next link or -1, the reference's phrase, the kind, and the place among its paraphrases
+    rows: np.ndarray  # columns: next row or -1, the reference's phrase, kind of match, rank in the paraphrase table
 
 
 @kernel
@@ -83,7 +84,7 @@ def _number_phrases(words: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, 
 
 @subroutine
 def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
-    """Where `key` is in the hash table, or would go."""
+    """The slot that holds `key`, or else the empty slot where it belongs (linear probing)."""
     slot = key & (len(slots) - 1)
     while slots[slot] >= 0 and keys[slots[slot]] != key:
         slot = (slot + 1) & (len(slots) - 1)
@@ -92,7 +93,7 @@ def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
 
 @subroutine
 def _link_word(text: Words, word_of: np.ndarray, others: list[int], phrase: int, links: list[tuple]) -> None:
-    """Two words may match both by stem and as synonyms."""
+    """Link a single word to those of `others` that it matches. One pair can match both by stem and as synonyms."""
     word, synsets, starts = word_of[phrase], text.synsets, text.synset_starts
     for other in others:
         if text.codes[word] == text.codes[word_of[other]]:

@@ -1,6 +1,7 @@
 """The matches that are possible between a caption and a reference.
 
-A match is one integer. Sorting a reference word's matches puts them in the order that METEOR tries them.
+A match is packed into one integer, so that sorting a reference word's matches gives the order in which the jar tries
+them.
 """
 
 import numpy as np
@@ -9,8 +10,8 @@ from avcap.core.compiled import subroutine
 from avcap.metrics.meteor.links import PARAPHRASE_OF_CAPTION, Links
 from avcap.metrics.meteor.paraphrases import LONGEST_PHRASE
 
-# From the highest bits down: kind; reference length and place in the table, if they affect the order;
-# caption position; caption length; reference length.
+# Bit offsets of a match's fields, from the highest down: kind; reference length and rank in the paraphrase table, where
+# the jar's order depends on them; position in the caption; length in the caption. The reference length is lowest.
 _KIND, _ORDERED_LENGTH, _PLACE, _POSITION, _LENGTH = 48, 44, 16, 6, 3
 
 
@@ -21,10 +22,10 @@ def unpack(match: int) -> tuple[int, int, int, int]:
 
 
 @subroutine
-def offer_matches(links: Links, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-    """What the caption with the tokens `first` up to `last` offers to a reference with any phrase of the clip.
+def candidate_matches(links: Links, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """All matches of the caption whose tokens are `first` up to `last`, indexed by the phrase that they would match.
 
-    Phrase p is offered offers[starts[p]:starts[p + 1]]. They lack only the reference length.
+    Those for a reference's phrase p are candidates[starts[p]:starts[p + 1]]. Their reference length is not yet set.
     """
     found = []
     starts = np.zeros(len(links.heads) + 1, np.int64)
@@ -38,18 +39,18 @@ def offer_matches(links: Links, first: int, last: int) -> tuple[np.ndarray, np.n
                 row = links.rows[row, 0]
     for phrase in range(1, len(starts)):
         starts[phrase] += starts[phrase - 1]
-    offers = np.empty(len(found), np.int64)
+    candidates = np.empty(len(found), np.int64)
     for phrase, match in found[::-1]:
         starts[phrase] -= 1
-        offers[starts[phrase]] = match
-    return offers, starts
+        candidates[starts[phrase]] = match
+    return candidates, starts
 
 
 @subroutine
 def gather_matches(
     phrases: np.ndarray,
-    offers: np.ndarray,
-    offer_starts: np.ndarray,
+    candidates: np.ndarray,
+    candidate_starts: np.ndarray,
     first: int,
     last: int,
     matches: np.ndarray,
@@ -60,8 +61,8 @@ def gather_matches(
     for word in range(last - first):
         for length in range(1, min(LONGEST_PHRASE, last - first - word) + 1):
             phrase = phrases[first + word, length - 1]
-            for offer in range(offer_starts[phrase], offer_starts[phrase + 1]):
-                match = offers[offer] | length
+            for candidate in range(candidate_starts[phrase], candidate_starts[phrase + 1]):
+                match = candidates[candidate] | length
                 if match >> _KIND != PARAPHRASE_OF_CAPTION:
                     match |= length << _ORDERED_LENGTH
                 place = count

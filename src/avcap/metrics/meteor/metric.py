@@ -8,11 +8,11 @@ import numpy as np
 from avcap.core.compiled import kernel, subroutine
 from avcap.metrics.base import Metric, Statistics, Utility, UtilityContext
 from avcap.metrics.meteor.links import PARAPHRASE_OF_REFERENCE, Links, find_links
-from avcap.metrics.meteor.matches import gather_matches, offer_matches, unpack
+from avcap.metrics.meteor.matches import candidate_matches, gather_matches, unpack
 from avcap.metrics.meteor.normalise import normalise
 from avcap.metrics.meteor.paraphrases import load_paraphrases
-from avcap.metrics.meteor.search import align, make_space
-from avcap.metrics.meteor.words import MOST_WORDS, Words, describe
+from avcap.metrics.meteor.search import align, make_buffers
+from avcap.metrics.meteor.words import MAX_WORDS, Words, look_up_words
 from avcap.metrics.sentences import References, Sentences
 from avcap.metrics.text import Tokens
 
@@ -23,7 +23,7 @@ _STATISTICS = 6
 
 
 class Meteor(Metric):
-    """A caption's statistics come from its best reference. `meteor_score` names them."""
+    """A caption's statistics are those against its best reference. `meteor_score` names the six columns."""
 
     def prepare(self, references: References) -> Statistics:
         return partial(_best_statistics, references.by_clip([normalise(tokens) for tokens in references.tokens]))
@@ -43,7 +43,7 @@ def _best_statistics(references: Sequence[Sequence[Tokens]], captions: Sentences
     sentences: list[Tokens] = []  # clip by clip: its captions, then its references
     for clip, rows in rows_of_clip.items():
         sentences += [*(normalise(captions.tokens[row]) for row in rows), *references[clip]]
-    text, paraphrases = describe(sentences), load_paraphrases()
+    text, paraphrases = look_up_words(sentences), load_paraphrases()
 
     best = np.empty((len(clips), _STATISTICS))
     first = 0
@@ -57,15 +57,15 @@ def _best_statistics(references: Sequence[Sequence[Tokens]], captions: Sentences
 
 
 def meteor_matrix(sentences: Sequence[Tokens]) -> np.ndarray:
-    """METEOR of each sentence (row) against each (column) as its only reference."""
-    text, count = describe([normalise(tokens) for tokens in sentences]), len(sentences)
+    """METEOR of each sentence (row), with each (column) as its only reference."""
+    text, count = look_up_words([normalise(tokens) for tokens in sentences]), len(sentences)
     return meteor_score(_align_all(text, find_links(text, load_paraphrases(), 0, count, count), 0, count, 0, count))
 
 
 def meteor_score(statistics: np.ndarray) -> np.ndarray:
     """The score of each row of statistics.
 
-    The order of the arithmetic, here and in `_weigh`, is the jar's: rounding decides between references that tie.
+    Here and in `_weigh`, operations are in the jar's order, since rounding decides which of two tied references wins.
     """
     matched, reference_matched, weight, reference_weight, words, chunks = np.moveaxis(statistics, -1, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -78,27 +78,27 @@ def meteor_score(statistics: np.ndarray) -> np.ndarray:
 def _align_all(text: Words, links: Links, first: int, captions_end: int, references: int, last: int) -> np.ndarray:
     """Statistics of the sentences from `first` up to `captions_end` against those from `references` up to `last`."""
     statistics = np.empty((captions_end - first, last - references, _STATISTICS))
-    space, starts = make_space(), np.empty(MOST_WORDS + 1, np.int64)
+    buffers, starts = make_buffers(), np.empty(MAX_WORDS + 1, np.int64)
     counts = np.empty((2, 2, len(_KIND_WEIGHTS)), np.int64)
     origin = text.starts[first]
     for row in range(captions_end - first):
         i, i_end = text.starts[first + row], text.starts[first + row + 1]
-        offers, offer_starts = offer_matches(links, i - origin, i_end - origin)
-        matches = np.empty(len(offers) * MOST_WORDS, np.int64)  # each reference word may take up each offer
-        weight = _whole_weight(text.is_function, i, i_end)
+        candidates, candidate_starts = candidate_matches(links, i - origin, i_end - origin)
+        matches = np.empty(len(candidates) * MAX_WORDS, np.int64)  # the most that a reference can have
+        weight = _total_weight(text.is_function, i, i_end)
         for column in range(last - references):
             j, j_end = text.starts[references + column], text.starts[references + column + 1]
             all_words = i_end - i + j_end - j
-            if _same_words(text.words, i, i_end, j, j_end):  # METEOR looks for no paraphrases then
+            if _same_words(text.words, i, i_end, j, j_end):  # the jar aligns these word for word
                 matched, reference_matched, words, chunks = weight, weight, all_words, 1
             else:
-                gather_matches(links.phrases, offers, offer_starts, j - origin, j_end - origin, matches, starts)
-                chunks = align(matches, starts, i_end - i, j_end - j, space)
-                words = _count_matched(space.chosen, text.is_function, i, j, j_end, counts)
+                gather_matches(links.phrases, candidates, candidate_starts, j - origin, j_end - origin, matches, starts)
+                chunks = align(matches, starts, i_end - i, j_end - j, buffers)
+                words = _count_matched(buffers.chosen, text.is_function, i, j, j_end, counts)
                 matched, reference_matched = _weigh(counts, 0), _weigh(counts, 1)
-            if chunks == 1 and words == all_words:  # a whole match in one piece has no penalty
+            if chunks == 1 and words == all_words:  # a complete match in one chunk has no fragmentation penalty
                 chunks = 0
-            values = (matched, reference_matched, weight, _whole_weight(text.is_function, j, j_end))
+            values = (matched, reference_matched, weight, _total_weight(text.is_function, j, j_end))
             for place, value in enumerate((*values, float(words), float(chunks))):
                 statistics[row, column, place] = value
     return statistics
@@ -112,7 +112,7 @@ def _same_words(words: np.ndarray, i: int, i_end: int, j: int, j_end: int) -> bo
 
 
 @subroutine
-def _whole_weight(is_function: np.ndarray, first: int, last: int) -> float:
+def _total_weight(is_function: np.ndarray, first: int, last: int) -> float:
     weight = 0.0
     for token in range(first, last):
         weight += _WORD_WEIGHTS[is_function[token]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from avcap.core.atomic import atomic_path
 from avcap.core.cache import cache_folder
-from avcap.metrics.keys import line_keys
+from avcap.metrics.hashing import line_keys
 from avcap.metrics.meteor.resources import installed_file
 
 LONGEST_PHRASE = 7  # words
@@ -35,7 +35,7 @@ def load_paraphrases() -> Paraphrases:
 
 
 def open_index(table: Path, path: Path) -> Paraphrases:
-    """The index of `table` that is kept at `path`. It is mapped, so jobs share one copy in memory."""
+    """The index of `table`, which is built at `path` if need be. It is memory-mapped, so that jobs share one copy."""
     index = _read(path)
     if index is None:
         try:
@@ -50,7 +50,7 @@ def open_index(table: Path, path: Path) -> Paraphrases:
 def _read(path: Path) -> np.ndarray | None:
     try:
         return np.asarray(np.load(path, mmap_mode="r"))
-    except (OSError, ValueError, EOFError):  # absent or cut short
+    except (OSError, ValueError, EOFError):  # missing or truncated
         return None
 
 
@@ -70,12 +70,12 @@ def _build_once(table: Path, path: Path) -> np.ndarray:
 
 
 def _build(table: Path) -> np.ndarray:
-    """One array: the number of sources, then the fields of `Paraphrases`."""
+    """The index as one array: the number of source phrases, followed by the fields of `Paraphrases`."""
     parts = []
     with gzip.open(table) as file:
         while lines := file.read(_BYTES_AT_ONCE) + file.readline():
             parts.append(line_keys(lines))
-    # An entry is three lines: a probability, a phrase and its paraphrase. A phrase's entries are together.
+    # An entry is three lines: a probability, a phrase and its paraphrase. A phrase's entries are consecutive.
     _, sources, targets = np.concatenate(parts).reshape(-1, 3).T
     bounds = np.flatnonzero(np.r_[True, sources[1:] != sources[:-1], True])
     order = sources[bounds[:-1]].argsort()

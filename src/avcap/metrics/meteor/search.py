@@ -1,6 +1,7 @@
-"""METEOR's choice among possible matches: a beam search along the reference's words.
+"""METEOR's alignment: a beam search over the possible matches, from left to right along the reference.
 
-The search is not exhaustive and its ranking has quirks. Both affect published scores, so both are reproduced.
+A path is a partial alignment. The jar's search is not exhaustive and its ranking has quirks, which are reproduced here
+because published scores include them.
 """
 
 from typing import NamedTuple
@@ -10,14 +11,14 @@ import numpy as np
 from avcap.core.compiled import subroutine
 from avcap.metrics.meteor.links import EXACT
 from avcap.metrics.meteor.matches import unpack
-from avcap.metrics.meteor.words import MOST_WORDS
+from avcap.metrics.meteor.words import MAX_WORDS
 
 BEAM = 40
 
-# A path's rank is one integer, lowest first. From the highest bits down: coverage (negated), chunks, distance, and
-# then its parent and its last choice, which keep ties in the order that the paths were made.
+# A path's rank is packed into one integer, and lower is better. Its fields, from the highest bits down: words covered
+# (negated), chunks, distance between matched words, then its parent and last choice, to break ties by creation order.
 _COVERAGE, _CHUNKS, _DISTANCE, _PARENT = 52, 42, 21, 15
-_MOST_DISTANCE = (1 << (_CHUNKS - _DISTANCE)) - 1
+_MAX_DISTANCE = (1 << (_CHUNKS - _DISTANCE)) - 1
 _NO_MATCH = (1 << _PARENT) - 1
 
 # The columns of a path. `_END` is where its open chunk ends in the caption, or -1. `_FREE` is the first reference
@@ -25,7 +26,7 @@ _NO_MATCH = (1 << _PARENT) - 1
 _RANK, _END, _FREE, _USED = range(4)
 
 
-class SearchSpace(NamedTuple):
+class Buffers(NamedTuple):
     """Working memory, reused for every pair of sentences."""
 
     claims: np.ndarray  # [caption or reference, word]: how many matches cover it
@@ -35,19 +36,19 @@ class SearchSpace(NamedTuple):
 
 
 @subroutine
-def make_space() -> SearchSpace:
-    return SearchSpace(
-        np.empty((2, MOST_WORDS), np.int64),
-        np.empty((2, BEAM, _USED + MOST_WORDS // 64 + 2), np.int64),
-        np.empty((MOST_WORDS, BEAM + 1), np.int64),
-        np.empty(MOST_WORDS, np.int64),
+def make_buffers() -> Buffers:
+    return Buffers(
+        np.empty((2, MAX_WORDS), np.int64),
+        np.empty((2, BEAM, _USED + MAX_WORDS // 64 + 2), np.int64),
+        np.empty((MAX_WORDS, BEAM + 1), np.int64),
+        np.empty(MAX_WORDS, np.int64),
     )
 
 
 @subroutine
-def align(matches: np.ndarray, starts: np.ndarray, caption_words: int, reference_words: int, space: SearchSpace) -> int:
-    """Fill `space.chosen` from what `gather_matches` found. Returns the number of chunks."""
-    claims, paths, ranks, chosen = space
+def align(matches: np.ndarray, starts: np.ndarray, caption_words: int, reference_words: int, buffers: Buffers) -> int:
+    """Fill `buffers.chosen` from what `gather_matches` found. Returns the number of chunks."""
+    claims, paths, ranks, chosen = buffers
     _count_claims(matches, starts, caption_words, reference_words, claims)
     columns = _USED + (caption_words >> 6) + 1
     for column in range(columns):
@@ -55,7 +56,7 @@ def align(matches: np.ndarray, starts: np.ndarray, caption_words: int, reference
     alive = 1
     for word in range(reference_words):
         first, last = starts[word], starts[word + 1]
-        forced = last - first == 1 and _has_no_rival(matches[first], word, claims)
+        forced = last - first == 1 and _is_uncontested(matches[first], word, claims)
         alive = _rank_children(matches, first, last, forced, word, alive, paths, ranks)
         _make_children(matches, first, word, alive, columns, paths, ranks)
 
@@ -86,8 +87,8 @@ def _count_claims(
 
 
 @subroutine
-def _has_no_rival(match: int, word: int, claims: np.ndarray) -> bool:
-    """Such a match is taken on every path."""
+def _is_uncontested(match: int, word: int, claims: np.ndarray) -> bool:
+    """Whether no other match covers any of its words. The jar forces such a match on every path."""
     _, position, length, span = unpack(match)
     total = 0
     for i in range(length):
@@ -108,7 +109,7 @@ def _rank_children(
     paths: np.ndarray,
     ranks: np.ndarray,
 ) -> int:
-    """Try every way to extend each path over `word`. The best go into ranks[word]; returns how many."""
+    """Rank every extension of every path over `word`. The best go into ranks[word]. Returns their number."""
     count, now = 0, word & 1
     for parent in range(alive):
         rank, end = paths[now, parent, _RANK] | parent << _PARENT, paths[now, parent, _END]
@@ -118,10 +119,10 @@ def _rank_children(
             block, low, high = _bits(position, length)
             if paths[now, parent, block] & low or paths[now, parent, block + 1] & high:
                 continue
-            coverage = 2 if kind == EXACT else length // 2 + span // 2  # half weight, rounded down on each side
+            coverage = 2 if kind == EXACT else length // 2 + span // 2  # inexact words count half, rounded down
             child = rank - (coverage << _COVERAGE) + ((end >= 0 and end != position) << _CHUNKS) + choice
-            # Unless the match is forced, its distance counts against the path's later children, not against its own.
-            distance = min(abs(word - position), _MOST_DISTANCE - (rank >> _DISTANCE & _MOST_DISTANCE)) << _DISTANCE
+            # A quirk of the jar: an unforced match's distance is charged to the extensions tried after it.
+            distance = min(abs(word - position), _MAX_DISTANCE - (rank >> _DISTANCE & _MAX_DISTANCE)) << _DISTANCE
             count = _insert(ranks, word, count, child + forced * distance)
             rank += distance
         if not forced:
@@ -133,7 +134,7 @@ def _rank_children(
 def _make_children(
     matches: np.ndarray, first: int, word: int, alive: int, columns: int, paths: np.ndarray, ranks: np.ndarray
 ) -> None:
-    """Only the paths that stay in the beam are ever copied."""
+    """Build the paths whose ranks stayed in the beam. Ranking first avoids copying those that are pruned."""
     now, then = word & 1, 1 - (word & 1)
     for child in range(alive):
         parent, choice = _origin(ranks[word, child])
@@ -158,7 +159,7 @@ def _origin(rank: int) -> tuple[int, int]:
 
 @subroutine
 def _bits(position: int, length: int) -> tuple[int, int, int]:
-    """The column where some caption words start, their bits in it, and their bits in the next."""
+    """For a span of caption words: the `_USED` column where it starts, and its bit masks in that and the next."""
     run, shift = (1 << length) - 1, position & 63
     return _USED + (position >> 6), run << shift, run >> 1 >> (63 - shift)
 

@@ -1,4 +1,4 @@
-"""The English (Porter2) stemmer as it stood in METEOR 1.5. Later releases of Snowball stem some words otherwise."""
+"""The English (Porter2) stemmer as in METEOR 1.5. Current Snowball releases stem some words differently."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""What METEOR knows of each word: its stem, its meanings, and whether it is a function word."""
+"""The properties that METEOR matches words by: stem, WordNet synsets, and whether it is a function word."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from avcap.core.errors import UserError
-from avcap.metrics.keys import word_keys
+from avcap.metrics.hashing import word_keys
 from avcap.metrics.meteor import resources
 from avcap.metrics.meteor.stemmer import stem
 from avcap.metrics.text import Tokens, offsets, pack
 
-MOST_WORDS = 1000  # the search packs positions into ten bits
+MAX_WORDS = 1000  # the search packs positions into ten bits
 
 # WordNet's regular endings of nouns, verbs and adjectives, each with what replaces it.
 _ENDINGS = (
@@ -24,7 +24,7 @@ _ENDINGS = (
 
 
 class Words(NamedTuple):
-    """Sentences as in `Text`, with facts about each word of the vocabulary."""
+    """`words` and `starts` are as in `PackedText`. From `keys` on, there is an entry for each vocabulary word."""
 
     words: np.ndarray
     starts: np.ndarray
@@ -36,9 +36,9 @@ class Words(NamedTuple):
     synset_starts: np.ndarray
 
 
-def describe(sentences: Sequence[Tokens]) -> Words:
-    if len(longest := max(sentences, key=len)) > MOST_WORDS:
-        raise UserError(f"The caption that begins {' '.join(longest[:8])!r} is over METEOR's {MOST_WORDS:,} words.")
+def look_up_words(sentences: Sequence[Tokens]) -> Words:
+    if len(longest := max(sentences, key=len)) > MAX_WORDS:
+        raise UserError(f"The caption that begins {' '.join(longest[:8])!r} is over METEOR's {MAX_WORDS:,} words.")
     text = pack(sentences)
     function_words = resources.function_words()
     facts = [_look_up(word) for word in text.vocabulary]
@@ -49,8 +49,8 @@ def describe(sentences: Sequence[Tokens]) -> Words:
         word_keys(text.vocabulary),
         np.array([code for code, _, _ in facts], np.int64),
         np.array([stem_code for _, stem_code, _ in facts], np.int64),
-        np.fromiter(chain.from_iterable(meanings for _, _, meanings in facts), np.int64),
-        offsets(len(meanings) for _, _, meanings in facts),
+        np.fromiter(chain.from_iterable(synsets for _, _, synsets in facts), np.int64),
+        offsets(len(synsets) for _, _, synsets in facts),
     )
 
 
@@ -62,7 +62,7 @@ def synsets_of(word: str) -> list[int]:
 
 
 def _regular_base(word: str) -> list[str]:
-    """The first word that WordNet knows among those that `word` may be a form of."""
+    """The first base form that WordNet knows, from undoing each regular ending in turn. Empty if there is none."""
     if len(word) <= 2 or word.endswith("ss"):
         return []
     bases = (word.removesuffix(ending) + replacement for ending, replacement in _ENDINGS if word.endswith(ending))

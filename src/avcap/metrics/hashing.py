@@ -1,4 +1,4 @@
-"""64-bit hashes of words and phrases, so that texts can be compared without a shared vocabulary."""
+"""Keys, which are 64-bit hashes of words and phrases. With them, texts can be compared without a shared vocabulary."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def line_keys(lines: bytes) -> np.ndarray:
 
 @subroutine
 def extend_key(key: int, word: int) -> int:
-    """The key of a phrase, from that of all but its last word (0 for none) and that word's."""
+    """The key of a phrase after a word is appended, from the keys of both. The empty phrase has the key 0."""
     for _ in range(2):
         key *= _MULTIPLIER
         key ^= (key >> 32) & 0xFFFFFFFF
@@ -30,7 +30,7 @@ def extend_key(key: int, word: int) -> int:
 
 @subroutine
 def find_key(keys: np.ndarray, key: int, low: int, high: int) -> int:
-    """The first place in the sorted keys[low:high] that holds `key` or more."""
+    """Binary search: the first index in the sorted keys[low:high] whose value is at least `key`."""
     while low < high:
         middle = (low + high) >> 1
         if keys[middle] < key:
