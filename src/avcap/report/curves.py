@@ -20,7 +20,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Sequence[float], least_step: float = 0.001) -> "Axis":
-        """From one round number to another, in at most six steps."""
+        """An axis that covers `values` in at most six steps, with ticks at round numbers."""
         rough = max((max(values) - min(values)) / 5, least_step)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= rough)
@@ -52,7 +52,7 @@ class Chart:
 
 
 def learning_curves(models: Mapping[str, Path]) -> list[Chart]:
-    """For each titled model folder, its losses, and the metric that chose its epoch. One measure has one scale."""
+    """Each model's loss, and the metric that selected its best epoch. Charts of one measure share a vertical scale."""
     found = []
     for title, folder in models.items():
         history = read_lines(folder / "history.csv")

@@ -1,4 +1,4 @@
-"""Which clips the gallery shows, and what each system said of them."""
+"""Which clips the gallery shows, and each system's caption for them."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,28 +17,26 @@ EXTREME_CLIPS = 4  # where sound helped most, and as many where it hurt most
 LEAST_CHANGE = 0.005  # in CIDEr; a smaller one would be printed as 0.00
 
 
-class Look(NamedTuple):
-    """The attention on one modality for one word."""
-
-    modality: str
-    share: float | None
-    moment: float | None
-    peak: float | None
+class EncoderAttention(NamedTuple):
+    encoder: str
+    share: float | None  # of the modality attention
+    moment: float | None  # the time, in seconds, with the largest temporal attention
+    peak: float | None  # that attention weight
 
 
 class Word(NamedTuple):
     text: str
-    looks: list[Look]
+    attention: list[EncoderAttention]
 
     @property
-    def main(self) -> Look:
-        return max(self.looks, key=lambda look: look.share or look.peak or 0)
+    def strongest(self) -> EncoderAttention:
+        return max(self.attention, key=lambda own: own.share or own.peak or 0)
 
 
 class ScoredCaption(NamedTuple):
     text: str
     cider: float | None
-    words: list[Word]  # none if nothing is known of its attention
+    words: list[Word]  # empty if the system records no attention
 
 
 class Card(NamedTuple):
@@ -53,7 +51,7 @@ class Gallery:
     sample: list[Card]
     helped: list[Card]
     hurt: list[Card]
-    gains: dict[str, float]  # in CIDEr, for each clip with sound
+    gains: dict[str, float]  # CIDEr with sound minus CIDEr without, for each clip that has sound
 
     @property
     def shows_attention(self) -> bool:
@@ -85,7 +83,7 @@ def build_gallery(
         hearing, deaf = (cider(system, audible) for system in sound_pair)
         gains = {clip_id: hearing[clip_id] - deaf[clip_id] for clip_id in hearing}
     helped, hurt = (_extremes(gains, sign) for sign in (1, -1))
-    # By the ids alone, so that scores play no part and experiments on one data set show the same clips.
+    # Chosen by a hash of the ids, so that scores play no part and experiments on one data set show the same clips.
     sample = sorted(sorted(references, key=lambda clip_id: zlib.crc32(clip_id.encode()))[:SAMPLE_CLIPS])
 
     shown = list(dict.fromkeys([*helped, *hurt, *sample]))
@@ -106,7 +104,7 @@ def _extremes(gains: Mapping[str, float], sign: int) -> list[str]:
 
 def _words(record: Mapping[str, Any]) -> Iterator[Word]:
     columns = [record.get(key, {}) for key in ("attention", "moments", "peaks")]
-    modalities = list(columns[0] | columns[1])
-    for place, text in enumerate(record["words"] if modalities else ()):
-        looks = [Look(name, *(own[name][place] if name in own else None for own in columns)) for name in modalities]
-        yield Word(text, looks)
+    encoders = list(columns[0] | columns[1])
+    for place, text in enumerate(record["words"] if encoders else ()):
+        values = {name: [own[name][place] if name in own else None for own in columns] for name in encoders}
+        yield Word(text, [EncoderAttention(name, *own) for name, own in values.items()])

@@ -1,4 +1,4 @@
-"""The report of a run: one HTML file that needs no other, and no network."""
+"""The report of a run: one self-contained HTML file, which needs no network."""
 
 import json
 from base64 import b64encode
@@ -32,7 +32,7 @@ class RunFiles:
     selection: Path
     clips: Path
     captions: Mapping[tuple[str, str], Sequence[str]]  # of the shown split, by system and decoding
-    attention: Mapping[str, Path]  # the same, by system
+    attention: Mapping[str, Path]  # of the shown split, by system
     models: Mapping[str, Path]  # folders, by the title of their curves
     thumbnails: Sequence[Path]
     audio: Sequence[Path]
@@ -103,7 +103,7 @@ def _environment() -> Environment:
 def _sound_tests(
     pairs: Sequence[tuple[ScoredRow, ScoredRow]], comparisons: Path, split: str
 ) -> Iterator[tuple[ScoredRow, ScoredRow, list[Difference | None]]]:
-    """Each pair with its difference in each metric. comparisons.csv holds a pair in one order only."""
+    """Each pair of systems, with its paired test for each metric. comparisons.csv has each pair in one order only."""
     tests = {}
     for line in read_lines(comparisons):
         if line["split"] == split:
@@ -120,7 +120,7 @@ def _sound_tests(
 
 
 def _colours(modalities: Mapping[str, str]) -> dict[str, str]:
-    """A CSS class for each encoder: a cool colour if it sees, and a warm one if it hears."""
+    """A CSS class for each encoder: cool colours for video encoders, and warm ones for audio encoders."""
     taken: Counter[str] = Counter()
     classes = {}
     for name, modality in sorted(modalities.items(), key=lambda item: item[1] == "audio"):
@@ -130,7 +130,7 @@ def _colours(modalities: Mapping[str, str]) -> dict[str, str]:
 
 
 def _shortfalls(clips: Path) -> list[tuple[str, str, int, list[str]]]:
-    """Clips that lack something, by reason: whether they are used, why, how many, and some ids. Unused ones first."""
+    """Clips that lack video or sound, grouped as (whether used, reason, count, some ids). Unused clips come first."""
     groups: dict[tuple[str, str], list[str]] = {}
     for line in read_lines(clips):
         if reason := line["reason"] or ("the sound is silence" if line["sound"] == "silent" else ""):

@@ -1,4 +1,4 @@
-"""What the gallery shows of a clip itself: a few frames, and the outline of its sound."""
+"""What the gallery shows of a clip itself: a few frames, and its waveform."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ WAVE_BARS = 120
 @dataclass(frozen=True)
 class Preview:
     seconds: float
-    frames: list[tuple[float, str]]  # its time, and a JPEG file in base 64
-    wave: list[int]  # peaks, in percent of the highest; none without sound
+    frames: list[tuple[float, str]]  # each frame's time, and its JPEG in base64
+    wave: list[int]  # peak amplitudes, in percent of the highest; empty if there is no sound
     sound_seconds: float
     is_still: bool
 

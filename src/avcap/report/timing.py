@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-Logs = Mapping[str, Mapping[str, Sequence[str]]]  # by stage, and by its part: an encoder, a system, or "" for all of it
+Logs = Mapping[str, Mapping[str, Sequence[str]]]  # log files by stage, then by encoder or system ("" if neither)
 
 
 class Stage(NamedTuple):
     name: str
     jobs: int
     untimed: int  # jobs whose log is gone or unfinished
-    parts: dict[str, float]  # seconds, of those with a finished log
+    parts: dict[str, float]  # seconds by encoder or system, counting only jobs with a finished log
 
     @property
     def seconds(self) -> float:

@@ -6,15 +6,15 @@ function mark(event) {
   if (!word) return;
   const clip = word.closest(".clip");
   const timeline = clip.querySelector(".timeline");
-  const share = (look) => Number(look.style.flexGrow);
-  const looks = [...word.querySelectorAll("[data-at]")].sort((a, b) => share(a) - share(b));
-  for (const look of looks) {
+  const share = (bar) => Number(bar.style.flexGrow);
+  const bars = [...word.querySelectorAll("[data-at]")].sort((a, b) => share(a) - share(b));
+  for (const bar of bars) {
     const marker = timeline.appendChild(document.createElement("i"));
-    marker.className = `marker ${look.className}`;
-    marker.style.left = `${(100 * look.dataset.at) / timeline.dataset.seconds}%`;
-    marker.style.opacity = 0.25 + 0.75 * share(look);
+    marker.className = `marker ${bar.className}`;
+    marker.style.left = `${(100 * bar.dataset.at) / timeline.dataset.seconds}%`;
+    marker.style.opacity = 0.25 + 0.75 * share(bar);
   }
-  const seen = looks.findLast((look) => look.className.startsWith("video"));
+  const seen = bars.findLast((bar) => bar.className.startsWith("video"));
   if (!seen) return;
   const distance = (frame) => Math.abs(frame.dataset.at - seen.dataset.at);
   [...clip.querySelectorAll(".frames figure")].sort((a, b) => distance(a) - distance(b))[0]?.classList.add("nearest");
