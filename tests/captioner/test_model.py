@@ -13,9 +13,7 @@ from avcap.core.errors import UserError
 from avcap.kernels.dropout import Dropout
 from avcap.kernels.loss import word_loss
 from avcap.kernels.runtime import Runtime
-from avcap.models.batch import USUAL_VECTORS, Sequences, in_batches
-from avcap.models.captioner import Captions
-from avcap.models.dropout import drop_modalities
+from avcap.models.batch import LONG_CLIP_VECTORS, CaptionBatch, Sequences, drop_modalities, in_batches
 from avcap.models.trained_model import DESCRIPTION, TrainedModel
 from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
 from avcap.search.beam import beam_search
@@ -32,7 +30,7 @@ captions_by_clip = st.lists(
 def batched_logprobs(model, clips, captions):
     rows = [torch.tensor([SOS, *words, EOS]) for own in captions for words in own]
     owners = torch.tensor([clip for clip, own in enumerate(captions) for _ in own])
-    hidden, targets = model(model.collate(clips), Captions(pad_sequence(rows, batch_first=True), owners))
+    hidden, targets = model(model.collate(clips), CaptionBatch(pad_sequence(rows, batch_first=True), owners))
     return model.output(hidden).log_softmax(1)[torch.arange(len(targets)), targets].tolist()
 
 
@@ -61,7 +59,7 @@ def test_a_clips_probabilities_do_not_depend_on_its_batch(layers, captions, deco
 def test_the_steps_that_a_gpu_takes_give_the_same_gradients_and_lists(decoder, monkeypatch):
     system = tiny_system(words=40, decoder=decoder)
     model, clips = system.captioner, random_clips(system, 3)
-    captions = Captions(torch.tensor([[SOS, 5, EOS, PAD], [SOS, 6, 7, EOS], [SOS, 4, 9, EOS]]), torch.arange(3))
+    captions = CaptionBatch(torch.tensor([[SOS, 5, EOS, PAD], [SOS, 6, 7, EOS], [SOS, 4, 9, EOS]]), torch.arange(3))
 
     def results():
         hidden, words = model(model.collate(clips), captions)
@@ -119,8 +117,8 @@ def test_a_long_clip_does_not_swell_its_batch(lengths, size):
     batches = list(in_batches(lengths, lambda length: [None, np.zeros((length, 1))], size))
     assert [length for batch in batches for length in batch] == lengths
     assert all(len(batch) <= size for batch in batches)
-    assert all(len(batch) == 1 or len(batch) * max(batch) <= size * USUAL_VECTORS for batch in batches)
-    if max(lengths, default=0) <= USUAL_VECTORS:
+    assert all(len(batch) == 1 or len(batch) * max(batch) <= size * LONG_CLIP_VECTORS for batch in batches)
+    if max(lengths, default=0) <= LONG_CLIP_VECTORS:
         assert all(len(batch) == size for batch in batches[:-1])
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from avcap.core.clips import Source
 from avcap.encoders.catalog import make_encoder
-from avcap.encoders.sound import averaged
+from avcap.encoders.waveforms import average_pool
 from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
 
@@ -66,5 +66,5 @@ def test_real_weights_agree_with_float32(real_data, padded, seconds):
 def test_averages_ignore_the_seams(lengths, count):
     states = torch.arange(2.0 * sum(lengths)).view(-1, 2)
     np.testing.assert_allclose(
-        averaged(states.split(lengths), count), [x.mean(0).tolist() for x in states.split(count)]
+        average_pool(states.split(lengths), count), [x.mean(0).tolist() for x in states.split(count)]
     )

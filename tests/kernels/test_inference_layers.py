@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 
 from avcap.kernels.attention import attend, two_products
-from avcap.kernels.convolutions import convolution, halved
-from avcap.kernels.layers import Dense
-from avcap.kernels.logits import peaks_and_logsumexp
+from avcap.kernels.convolutions import convolution, max_pool
+from avcap.kernels.layers import Dense, Residual
+from avcap.kernels.logits import group_maxima_and_logsumexp
 from avcap.kernels.probe import has_onednn
 from avcap.kernels.products import ACTIVATIONS, ONEDNN
 from avcap.kernels.runtime import Runtime
@@ -37,7 +37,7 @@ def test_dense(runtime, activation):
     x, weight, bias = torch.randn(2, 5, 9)[:, :3], torch.randn(7, 9), torch.randn(7)
     expected, own = ACTIVATIONS[activation](x @ weight.T + bias), x.to(runtime.dtype)
     assert_near(Dense(weight, bias, runtime, activation)(own), expected, runtime)
-    assert_near(Dense(weight, None, runtime).added_to(expected, own), expected + x @ weight.T, runtime)
+    assert_near(expected + Residual(Dense(weight, None, runtime), own), expected + x @ weight.T, runtime)
 
 
 @pytest.mark.parametrize("channels", [3, 32])
@@ -72,7 +72,7 @@ def test_two_products_are_attention(is_causal, queries):
 def test_peaks_and_logsumexp(runtime, words, groups):
     logits = (10 * torch.randn(5, words + 4) - 50)[:, 4:]
     with runtime.autocast():
-        peaks, sums = peaks_and_logsumexp(logits, groups)
+        peaks, sums = group_maxima_and_logsumexp(logits, groups)
     assert torch.equal(peaks, torch.stack([logits[:, group::groups].amax(1) for group in range(groups)], 1))
     torch.testing.assert_close(sums, logits.logsumexp(1, keepdim=True), atol=2e-5, rtol=0)
 
@@ -80,4 +80,4 @@ def test_peaks_and_logsumexp(runtime, words, groups):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_halved_is_a_max_pool(dtype):
     x = torch.randn(2, 3, 6, 4).relu().to(dtype)
-    assert torch.equal(halved(x, (2, 3)), F.max_pool2d(x, 2))
+    assert torch.equal(max_pool(x, (2, 3)), F.max_pool2d(x, 2))

@@ -48,9 +48,9 @@ def test_a_row_s_result_depends_on_neither_the_batch_nor_the_threads(products, r
     results = []
     for threads in (1, 3):
         torch.set_num_threads(threads)
-        results.append(products.linear(x, weight, bias[0], added=added))
+        results.append(products.linear(x, weight, bias[0], residual=added))
     assert torch.equal(*results)
-    assert torch.equal(products.linear(x[7:8], weight, bias[0], added=added[7:8]), results[0][7:8])
+    assert torch.equal(products.linear(x[7:8], weight, bias[0], residual=added[7:8]), results[0][7:8])
 
 
 def test_a_wrong_width_is_refused(products):

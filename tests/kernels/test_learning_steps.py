@@ -106,13 +106,13 @@ def test_lstm(device, lengths, precision):
     (x, *state), lstm = leaves(device, (rows, 6, 3), (1, rows, 4), (1, rows, 4)), LSTM(3, 4).to(device)
     inputs, state, counts = [x, *state, *lstm.parameters()], tuple(state), torch.arange(6) < lengths[:, None]
     assert_alike(
-        lambda: lstm.read_until(lengths, x, state)[counts], lambda: lstm(x, state)[0][counts], inputs, precision
+        lambda: lstm.run_padded(x, lengths, state)[counts], lambda: lstm(x, state)[0][counts], inputs, precision
     )
 
     def joined(outputs, last):
         return torch.cat([outputs.transpose(0, 1), *last])
 
-    assert_alike(lambda: joined(*lstm.read(x)), lambda: joined(*lstm(x)), [x, *lstm.parameters()], precision)
+    assert_alike(lambda: joined(*lstm.run(x)), lambda: joined(*lstm(x)), [x, *lstm.parameters()], precision)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def uncapped(monkeypatch):
 @pytest.fixture
 def with_bfloat16(uncapped, monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
-    monkeypatch.setattr(probe, "_is_recent", lambda: True)
+    monkeypatch.setattr(probe, "_has_avx512_bf16", lambda: True)
     monkeypatch.setattr(probe, "_onednn_works", lambda dtype: True)
     assert Runtime.start("cpu", "auto", 1).precision == "bfloat16"
 

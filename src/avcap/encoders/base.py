@@ -1,7 +1,7 @@
 """The contract for encoders.
 
-An encoder is its settings, plus `load`, which gives the function that does the work. The workflow reads the settings
-while it plans, so torch and its kin are imported inside `load`.
+An encoder is its settings plus `load`, which returns the network. The workflow reads the settings while it plans, and
+planning must be quick, so torch and other heavy libraries are imported only inside `load`.
 """
 
 from __future__ import annotations
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 class Encoder(Reading):
     model: str
 
-    version: ClassVar[int] = 1  # raise it when the same settings give other vectors
+    version: ClassVar[int] = 1  # increase it when a code change alters the vectors
     is_network: ClassVar[bool] = True  # if not, it needs no weights, device or precision
     may_use_hub: ClassVar[bool] = False  # if so, `weights` is a hub name or a folder
 
     def feature_settings(self, precision: Precision) -> dict[str, Any]:
-        """All that decides the vectors. Stored features are keyed by it."""
+        """Everything that determines the vectors. Stored features are keyed by it."""
         settings = {**self.model_dump(mode="json", exclude=set(Reading.model_fields)), "version": self.version}
         return settings | ({"precision": precision} if self.is_network else {})
 
@@ -47,7 +47,7 @@ class Encoder(Reading):
         return name if self.may_use_hub and not Path(name).exists() else None
 
     def weights_identity(self) -> str:
-        """Changes with what the settings only name: the weights' content or revision, and the user's own code."""
+        """A fingerprint of what the settings only refer to: the weights, and the code of a user's own encoder."""
         weights, found = getattr(self, "weights", None) and Path(self.weights), ""  # type: ignore[attr-defined]
         if self.hub_name:
             found = "" if self.hub_name in PINNED else revision_of(self.hub_name)
@@ -58,15 +58,26 @@ class Encoder(Reading):
         return found + code_identity(type(self))
 
     def fetch(self) -> None:
-        """Download and check the weights, so that `load` needs no network."""
+        """Download and check the weights, so that `load` can work offline."""
+
+
+class HubEncoder(Encoder):
+    may_use_hub: ClassVar[bool] = True
+
+    @abstractmethod
+    def folder(self) -> Path:
+        """The local folder with the model's files, which are downloaded if need be."""
+
+    def fetch(self) -> None:
+        self.folder()
 
 
 @dataclass(frozen=True)
 class VisualNetwork:
     width: int
-    resize: Callable[[Tensor], Tensor]  # from one frame's bytes, (3, height, width); runs in the decoding threads
-    embed: Callable[[Tensor], Tensor]  # those on the device, (windows, frames, 3, height, width) -> (windows, width)
-    is_thread_safe: bool = False  # then each core embeds windows of its own, which is quicker than sharing each layer
+    resize: Callable[[Tensor], Tensor]  # takes one uint8 frame, (3, height, width); runs in the decoding threads
+    embed: Callable[[Tensor], Tensor]  # resized frames, (windows, frames, 3, height, width) -> (windows, width)
+    is_thread_safe: bool = False  # if True, each core embeds a batch of its own, which is faster
 
 
 class VisualEncoder(Encoder):
@@ -87,7 +98,7 @@ class VisualEncoder(Encoder):
 @dataclass(frozen=True)
 class AudioNetwork:
     width: int
-    embed: Callable[[Samples], np.ndarray]  # gives (time, width), with at least one vector
+    embed: Callable[[Samples], np.ndarray]  # returns (time, width), with at least one vector
     precision: str = "float32"
 
 

@@ -1,6 +1,6 @@
-"""The frames behind a bag of audio words: 13 MFCCs with their deltas and delta-deltas, every 10 ms.
+"""The input to a bag of audio words: 13 MFCCs with their deltas and delta-deltas, every 10 ms.
 
-The codebook that turns them into a histogram is learnt from training clips, so it belongs to the trained model.
+The codebook that turns them into a histogram is learnt from the training clips, so it is part of the captioner.
 """
 
 from __future__ import annotations
@@ -29,9 +29,9 @@ class BagOfAudioWords(AudioEncoder):
         import numpy as np
 
         def delta(frames: np.ndarray) -> np.ndarray:
-            """The slope of the line that best fits two frames to each side."""
-            wide = np.pad(frames, ((2, 2), (0, 0)), "edge")
-            return (wide[3:-1] - wide[1:-3] + 2 * (wide[4:] - wide[:-4])) / 10
+            """The least-squares slope over two frames on each side."""
+            padded = np.pad(frames, ((2, 2), (0, 0)), "edge")
+            return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
 
         def embed(samples: Samples) -> np.ndarray:
             frames = cepstra(samples, self.rate_hz, window_seconds=0.025, shift_seconds=0.01)

@@ -46,7 +46,7 @@ class C3d(VisualEncoder):
 
         network = c3d(self._tensors(), runtime)
         mean = torch.tensor(BGR_MEAN, device=runtime.device)[:, None, None]
-        resize = resizer((128, 171), smooths=False)  # the original resizes with OpenCV, which does not smooth first
+        resize = resizer((128, 171), smooths=False)  # the original uses OpenCV, which does not antialias
 
         def resize_and_crop(frame: Tensor) -> Tensor:
             return resize(frame)[:, 8:120, 29:141]
@@ -58,7 +58,7 @@ class C3d(VisualEncoder):
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """The two public files call the first layer `conv1` and `conv1a.conv`."""
+    """Unify the tensors' names: one public file calls the first layer `conv1`, and the other `conv1a.conv`."""
     from avcap.encoders.weight_files import read_state_dict
 
     def renamed(key: str) -> str:

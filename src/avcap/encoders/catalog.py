@@ -1,14 +1,13 @@
 """Finding an encoder by its name."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from avcap.core.errors import UserError, did_you_mean
 from avcap.core.settings import validated
-from avcap.encoders.base import AudioEncoder, VisualEncoder
+from avcap.core.user_classes import import_class
+from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.encoders.hub import PINNED, revision_of
 
 BUILT_IN = {
@@ -26,7 +25,7 @@ NAMES = (*BUILT_IN, IMPORTED)
 
 
 def make_encoder(name: str, settings: Mapping[str, Any], within: str = "") -> VisualEncoder | AudioEncoder:
-    """The encoder that the setting `model` names, or else `name`."""
+    """Build the encoder named by the setting `model`, which defaults to `name`."""
     settings = {"model": name, **settings}
     model = str(settings["model"])
     if _is_hub_model(model, settings) and not _is_described(settings):
@@ -43,7 +42,7 @@ def _is_hub_model(model: str, settings: Mapping[str, Any]) -> bool:
 
 
 def _is_described(settings: Mapping[str, Any]) -> bool:
-    """Stored settings hold what was read from a hub model's files, which then need not be there."""
+    """Whether `hub_model.describe` has filled these settings in, so that the model's files are not needed."""
     return "kind" in settings and "weights" in settings and ("rate" in settings or "frames" in settings)
 
 
@@ -64,13 +63,8 @@ def _encoder_class(model: str, settings: Mapping[str, Any]) -> type[Any]:
             f"There is no encoder {model!r}.{did_you_mean(model, NAMES)} "
             f"Choose {', '.join(NAMES)}, a hub model as ORG/NAME, a model's folder, or module:Class."
         )
-    if ":" in model and "" not in sys.path:
-        sys.path.append("")  # a user's module is most often in the working folder
-    try:
-        found = resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"Cannot import the encoder {model!r}: {error}") from error
-    if not (isinstance(found, type) and issubclass(found, VisualEncoder | AudioEncoder)):
+    found = import_class(path, Encoder, "encoder")
+    if not issubclass(found, VisualEncoder | AudioEncoder):
         raise UserError(f"{model!r} is not a subclass of VisualEncoder or AudioEncoder from avcap.encoders.base.")
     return found
 
@@ -85,6 +79,6 @@ def encoder_from_features(settings: Mapping[str, Any]) -> VisualEncoder | AudioE
 
 
 def with_revision(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """One of a model's inputs, whose `features` then say which commit of a hub model they came from."""
+    """A copy of a captioner's input entry, whose `features` also record the hub commit of the encoder."""
     name = encoder_from_features(entry["features"]).hub_name
     return {**entry, "features": entry["features"] | ({"hub_revision": revision_of(name)} if name else {})}

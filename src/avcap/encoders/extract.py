@@ -1,7 +1,8 @@
-"""The one path from a clip to its features, for the workflow and for `avcap features` alike."""
+"""Extracting features from clips. The workflow and all commands share this code."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from avcap.settings.hardware import Hardware
 if TYPE_CHECKING:
     from torch import Tensor
 
-FRAMES_PER_BATCH = {"cpu": 8, "gpu": 256}  # for each thread that embeds
+FRAMES_PER_BATCH = {"cpu": 8, "gpu": 256}  # for each core that runs the network
 
 
 def audio_features(
@@ -54,17 +55,18 @@ def visual_features(
     frame_counts: Mapping[str, int] | None = None,
     loaded: VisualNetwork | None = None,
 ) -> Iterator[tuple[str, Entry]]:
-    """Threads decode and resize while the network runs. A batch takes windows from as many clips as it needs."""
+    """Threads decode and resize frames while the network runs. A batch may hold windows from several clips."""
     import torch
 
     from avcap.kernels.threads import use_one_core
 
     runtime = hardware.start()
-    torch.get_num_threads()  # fixes this thread's count before others set theirs
+    torch.get_num_threads()  # pins this thread's setting, before the decoding threads change the default
     network = loaded or encoder.load(runtime)
-    lanes = runtime.workers(hardware.threads) if network.is_thread_safe else 1
-    batch_size = lanes * max(1, runtime.batch_size(**FRAMES_PER_BATCH) // encoder.frames_per_window)
+    cores = hardware.threads if network.is_thread_safe and runtime.device.type == "cpu" else 1
+    batch_size = max(1, runtime.batch_size(**FRAMES_PER_BATCH) // encoder.frames_per_window)
     halving = Halving()
+    decoded: deque[tuple[str, int, Findings | Unavailable]] = deque()  # each clip's id, window count and outcome
 
     @torch.inference_mode()
     def embed_at_once(windows: "Sequence[list[Tensor]]") -> np.ndarray:
@@ -75,7 +77,7 @@ def visual_features(
         return np.concatenate(halving.map(embed_at_once, windows))
 
     def decode(clip_id: str) -> Iterator["list[Tensor] | Findings | Unavailable"]:
-        """The clip's windows, and then what the reader found, or what went wrong."""
+        """Yields the clip's windows, and then one last item: the reader's findings, or the reason for failure."""
         use_one_core()
         pixels, findings = Pixels(keeps_shape=encoder.keeps_shape), Findings()
 
@@ -90,38 +92,36 @@ def visual_features(
         except Unavailable as cause:
             yield cause
 
-    batch: list[list[Tensor]] = []
-    vectors: list[np.ndarray] = []  # of the clips not yet given out
-    ended: list[tuple[str, int, Findings | Unavailable]] = []
+    def all_windows() -> Iterator["list[Tensor]"]:
+        remaining_ids, count = iter(clip_ids), 0
+        for item in prefetch(map(decode, clip_ids), hardware.threads):
+            if isinstance(item, list):
+                count += 1
+                yield item
+            else:
+                decoded.append((next(remaining_ids), count, item))
+                count = 0
 
-    def flush() -> Iterator[tuple[str, Entry]]:
-        if len(batch) >= lanes > 1:
-            shares = [batch[lane * len(batch) // lanes : (lane + 1) * len(batch) // lanes] for lane in range(lanes)]
-            vectors.extend(np.concatenate(list(pool.map(embed, shares))))
-        elif batch:
-            vectors.extend(embed(batch))
-        batch.clear()
-        for clip_id, count, outcome in ended:
-            own, vectors[:count] = vectors[:count], []
+    batches = _balanced_batches(all_windows(), batch_size, cores)
+    vectors: list[np.ndarray] = []  # of the clips that have not been yielded yet
+    # The final empty batch lets out clips that have no windows.
+    for embedded in chain(runtime.map(embed, batches) if cores > 1 else map(embed, batches), [np.empty(0)]):
+        vectors.extend(embedded)
+        while decoded and decoded[0][1] <= len(vectors):
+            clip_id, count, outcome = decoded.popleft()
             if isinstance(outcome, Unavailable):
                 yield clip_id, _placeholder(network.width, outcome)
             else:
-                yield clip_id, _entry(np.stack(own), runtime.precision, outcome)
-        ended.clear()
-
-    unfinished, windows = iter(clip_ids), 0
-    with ThreadPoolExecutor(lanes, initializer=use_one_core) as pool:
-        for item in prefetch(map(decode, clip_ids), hardware.threads):
-            if isinstance(item, list):
-                batch.append(item)
-                windows += 1
-                if len(batch) == batch_size:
-                    yield from flush()
-            else:
-                ended.append((next(unfinished), windows, item))
-                windows = 0
-        yield from flush()
+                yield clip_id, _entry(np.stack(vectors[:count]), runtime.precision, outcome)
+            del vectors[:count]
     torch.set_num_threads(hardware.threads)
+
+
+def _balanced_batches(items: Iterator[Any], size: int, cores: int) -> Iterator[list[Any]]:
+    """Batches of `size`. The last items are divided evenly among the cores, if there is at least one for each."""
+    while chunk := list(islice(items, cores * size)):
+        parts = cores if len(chunk) >= cores else 1
+        yield from (chunk[n * len(chunk) // parts : (n + 1) * len(chunk) // parts] for n in range(parts))
 
 
 def _entry(vectors: np.ndarray, precision: str, findings: Findings) -> Entry:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
-# The revisions of the default weights. Stored features do not name these, so raise an encoder's `version` with its pin.
+# Revisions of the default weights. Stored features omit them, so changing one needs a new encoder `version`.
 PINNED = {
     "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
@@ -23,9 +23,9 @@ PINNED = {
 
 
 def hub_folder(name: str, *files: str) -> Path:
-    """The folder that holds these files of a model. Cached files need no network.
+    """The local folder with these files of a model, which are downloaded unless they are cached.
 
-    `name` is such a folder, a hub name, or a hub name and a revision, as ORG/NAME@REVISION.
+    `name` is a local folder, a hub name, or a hub name and a revision, as ORG/NAME@REVISION.
     """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -40,7 +40,7 @@ def hub_folder(name: str, *files: str) -> Path:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision))
 
     try:
-        # The folder is named for its commit. Asking for that one keeps a model that has since changed from mixing in.
+        # The cache folder is named after its commit. Request that commit, so that all files come from one revision.
         folder = fetched("config.json", given or PINNED.get(repository)).parent
         for file in files:
             fetched(file, folder.name)
@@ -54,7 +54,7 @@ def hub_folder(name: str, *files: str) -> Path:
 
 
 def revision_of(name: str) -> str:
-    """The commit that this hub name stands for here. Empty if it cannot be had, which fetching the weights explains."""
+    """The commit that a hub name resolves to. Empty if it is unavailable; fetching the weights reports why."""
     with suppress(UserError):
         return PINNED.get(name) or hub_folder(name).name
     return ""
@@ -69,7 +69,7 @@ def config_of(name: str, *types: str) -> dict[str, Any]:
 
 
 def first_file(name: str, files: Sequence[str]) -> Path:
-    """One of these files of a model: the first that is at hand, or else the first that can be had."""
+    """The first of `files` that the model has. Files that are already on disk are preferred."""
     folder = hub_folder(name, "config.json")
     failures = []
     for file in sorted(files, key=lambda file: not (folder / file).is_file()):
@@ -106,7 +106,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def tensor_reader(folder: Path, optional_prefix: str = "") -> Callable[[str], "Tensor"]:
-    """Gives a model's tensors by name, and reads only those asked for."""
+    """A function that reads one of a model's tensors by name. The other tensors are never loaded."""
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -126,7 +126,7 @@ def tensor_reader(folder: Path, optional_prefix: str = "") -> Callable[[str], "T
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Published configurations draw warnings that no user can act on."""
+    """Silence transformers, which warns about published configs in ways that users cannot act on."""
     from transformers.utils import logging
 
     verbosity, shows_progress = logging.get_verbosity(), logging.is_progress_bar_enabled()

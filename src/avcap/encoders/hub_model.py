@@ -1,17 +1,17 @@
-"""Image, video and audio models of transformers, by hub name or folder.
+"""Encoders for transformers' image, video and audio models, given by hub name or folder.
 
-`describe` copies what planning needs from a model's JSON files into its settings. From then on, the settings suffice.
+`describe` copies what planning needs from a model's JSON files into the encoder's settings, which are then stored.
 """
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
 from avcap.core.errors import UserError
-from avcap.encoders.base import AudioEncoder, AudioNetwork, Encoder, VisualEncoder, VisualNetwork
+from avcap.encoders.base import AudioEncoder, AudioNetwork, HubEncoder, VisualEncoder, VisualNetwork
 from avcap.encoders.hub import config_of, first_file, model_folder, read_json
 from avcap.encoders.xclip import XClip, load_xclip, vision_config
 from avcap.settings.hardware import Hardware
@@ -20,16 +20,16 @@ if TYPE_CHECKING:
     from avcap.kernels.runtime import Runtime
 
 PROCESSOR_FILES = ("preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json")
-TUNED = {"siglip": "siglip2", "siglip_vision_model": "siglip2", "whisper": "whisper"}  # by the model's type
-# Models that pool a stretch of sound themselves, and the most seconds that they take.
+TUNED = {"siglip": "siglip2", "siglip_vision_model": "siglip2", "whisper": "whisper"}  # model type -> our encoder
+# Audio models that return one vector for a whole chunk of sound, and their longest chunk in seconds.
 POOLING = {
-    "audio-spectrogram-transformer": lambda expects: expects.get("max_length", 1024) / 100,
-    "clap": lambda expects: expects.get("max_length_s", 10),
+    "audio-spectrogram-transformer": lambda processor: processor.get("max_length", 1024) / 100,
+    "clap": lambda processor: processor.get("max_length_s", 10),
 }
 
 
 def describe(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The settings of the encoder for the model `name`, with those that the user has `given`."""
+    """The encoder settings for the model `name`: those that the user has `given`, completed from its files."""
     if fixed := given.keys() & {"kind", "rate", "frames"}:
         raise UserError(f"`{min(fixed)}` cannot be set for {name}, since the model decides it.")
     weights = str(given.get("weights") or name)
@@ -42,21 +42,23 @@ def describe(name: str, given: dict[str, Any]) -> dict[str, Any]:
     if "model_type" not in config:
         raise UserError(f"{name} is no model of transformers or timm: its config.json has no model_type.")
 
-    expects = _expectations(weights)
-    if "sampling_rate" in expects:
-        own: dict[str, Any] = {"seconds": POOLING[kind](expects), "frames_per_vector": 1} if kind in POOLING else {}
-        if own and isinstance(given.get("seconds"), int | float) and given["seconds"] > own["seconds"]:
-            raise UserError(f"{name} takes at most {own['seconds']:g} `seconds` at a time.")
-        return own | given | {"kind": "audio", "rate": expects["sampling_rate"]}
+    processor = _processor_config(weights)
+    if "sampling_rate" in processor:
+        defaults: dict[str, Any] = {}
+        if kind in POOLING:
+            defaults = {"seconds": POOLING[kind](processor), "frames_per_vector": 1}
+        if defaults and isinstance(given.get("seconds"), int | float) and given["seconds"] > defaults["seconds"]:
+            raise UserError(f"{name} takes at most {defaults['seconds']:g} `seconds` at a time.")
+        return defaults | given | {"kind": "audio", "rate": processor["sampling_rate"]}
     if kind == "xclip":
-        own = {key: XClip.model_fields[key].default for key in ("window", "stride")}
-        return own | given | {"kind": "video", "frames": vision_config(config)["num_frames"]}
+        defaults = {key: XClip.model_fields[key].default for key in ("window", "stride")}
+        return defaults | given | {"kind": "video", "frames": vision_config(config)["num_frames"]}
     if frames := config.get("num_frames") or config.get("frames_per_clip") or config.get("video_size", [0])[0]:
         return {"window": 64, "stride": 64} | given | {"kind": "video", "frames": frames}
     return given | {"kind": "image", "frames": 1}
 
 
-def _expectations(weights: str) -> dict[str, Any]:
+def _processor_config(weights: str) -> dict[str, Any]:
     try:
         found = read_json(first_file(weights, PROCESSOR_FILES))
     except UserError as error:
@@ -64,15 +66,13 @@ def _expectations(weights: str) -> dict[str, Any]:
     return found.get("feature_extractor") or found
 
 
-class _FromHub(Encoder):
+class _FromHub(HubEncoder):
     weights: str
-
-    may_use_hub: ClassVar[bool] = True
 
     def fetch(self) -> None:
         self.load(Hardware(device="cpu").start())  # type: ignore[attr-defined]
 
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return model_folder(self.weights, first_file(self.weights, PROCESSOR_FILES).name)
 
 
@@ -87,7 +87,7 @@ class HubVisual(_FromHub, VisualEncoder):
     def load(self, runtime: Runtime) -> VisualNetwork:
         from avcap.encoders.hub_networks import explained, visual_network
 
-        folder = self._folder()
+        folder = self.folder()
         if config_of(self.weights).get("model_type") == "xclip":
             return load_xclip(folder, runtime)
         with explained(self.weights):
@@ -97,7 +97,7 @@ class HubVisual(_FromHub, VisualEncoder):
 class HubAudio(_FromHub, AudioEncoder):
     kind: Literal["audio"]
     rate: Annotated[int, Field(ge=1000, le=384_000)]
-    seconds: Annotated[float, Field(ge=0.1, le=600)] = 20  # the most that the network hears at a time
+    seconds: Annotated[float, Field(ge=0.1, le=600)] = 20  # the longest chunk that the network is given
     frames_per_vector: PositiveInt = 10
 
     @property
@@ -108,6 +108,6 @@ class HubAudio(_FromHub, AudioEncoder):
         from avcap.encoders.hub_networks import audio_network, explained
 
         assert runtime is not None
-        folder = self._folder()
+        folder = self.folder()
         with explained(self.weights):
             return audio_network(folder, self.rate, self.seconds, self.frames_per_vector, runtime)

@@ -1,4 +1,4 @@
-"""Running any of transformers' own models behind its own processor. At most the linear layers leave float32."""
+"""Running any transformers model with its own processor. Only linear layers may use a precision below float32."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,24 +13,24 @@ from torch import Tensor
 from avcap.core.errors import UserError, some
 from avcap.encoders.base import AudioNetwork, VisualNetwork
 from avcap.encoders.hub import quiet_transformers
-from avcap.encoders.sound import averaged, waves
+from avcap.encoders.waveforms import average_pool, waveform_chunks
 from avcap.kernels.layers import speed_up_linear_layers
 from avcap.kernels.memory import is_out_of_memory
 from avcap.kernels.runtime import Runtime
 from avcap.media.samples import Samples
 
 LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-SHORTEST_SECONDS = 0.1  # shorter sound is padded, so that every network gives a state
-NEVER_USED = ("masked_spec_embed", "mask_token", "num_batches_tracked")  # serve in training alone
+SHORTEST_SECONDS = 0.1  # shorter sound is padded, so that every network returns at least one state
+NEVER_USED = ("masked_spec_embed", "mask_token", "num_batches_tracked")  # needed only in training
 
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """Turns the failure to load a model, or to try it out, into a message."""
+    """Turn any failure to load or test a model into a message for the user."""
     try:
         with quiet_transformers():
             yield
-    except Exception as error:  # a model of another kind can fail in any way
+    except Exception as error:  # an unsuitable model can raise anything
         if is_out_of_memory(error):
             raise
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
@@ -75,25 +75,25 @@ def audio_network(folder: Path, rate_hz: int, seconds: float, frames_per_vector:
 
     @torch.inference_mode()
     def embed(samples: Samples) -> np.ndarray:
-        # Equal stretches, so that the last is no scrap.
-        stretches = -(-len(samples) // round(seconds * rate_hz))
-        return averaged(map(states, waves(samples, -(-len(samples) // stretches))), frames_per_vector)
+        # Chunks are of equal length, so that the last one is not too short to be useful.
+        chunks = -(-len(samples) // round(seconds * rate_hz))
+        return average_pool(map(states, waveform_chunks(samples, -(-len(samples) // chunks))), frames_per_vector)
 
     return AudioNetwork(embed(np.zeros(rate_hz, np.int16)).shape[1], embed, runtime.precision)
 
 
 def _model(folder: Path, joint_features: str, runtime: Runtime, pools: bool) -> Callable[..., Tensor]:
-    """Gives the model's embedding in its joint space, or its own pooled vector, or else its last states."""
+    """A function that returns the model's joint-space embedding, else its pooled output, else its last states."""
     kind = transformers.PretrainedConfig.get_config_dict(folder)[0]["model_type"]
     if kind not in transformers.CONFIG_MAPPING:
         raise ValueError(
             f"transformers {transformers.__version__} has no {kind!r}, and a model's own code is never run"
         )
     config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
-    config.transformers_weights = None  # it could name a pickle
+    config.transformers_weights = None  # this setting could point to a pickle file
     if hasattr(config, "mask_ratio"):  # a masked autoencoder would hide most patches, at random
         config.mask_ratio = 0.0
-    # A config could also name attention code to download.
+    # attn_implementation=None overrides the config, which could name attention code to download.
     model, report = transformers.AutoModel.from_pretrained(
         folder,
         config=config,
@@ -104,7 +104,7 @@ def _model(folder: Path, joint_features: str, runtime: Runtime, pools: bool) -> 
         **LOCAL,
     )
     missing = sorted(key for key in report["missing_keys"] if not key.endswith(NEVER_USED))
-    # A classifier's checkpoint has no pooler, which would be left random.
+    # A classifier's checkpoint may lack the pooler. That is allowed, but its random output must not be used.
     if needed := [key for key in missing if not key.startswith("pooler.")]:
         raise ValueError(f"its weights lack {some(needed, 3)}")
     if hasattr(model, joint_features) and hasattr(model, "text_model"):

@@ -1,4 +1,4 @@
-"""Features that were made elsewhere, as an encoder."""
+"""The settings of an "encoder" that imports features computed by other software. importing.py reads them."""
 
 import os
 from functools import cached_property
@@ -16,7 +16,7 @@ from avcap.settings.dataset import Location, Share
 class Imported(Encoder):
     path: Location  # an HDF5 file, or a folder of .npy files
     kind: Literal["video", "audio"] = "video"
-    max_missing: Share = 0.2  # of the clips
+    max_missing: Share = 0.2  # the fraction of clips that may lack features
 
     is_network: ClassVar[bool] = False
 
@@ -57,7 +57,7 @@ class ImportedAudio(Imported, AudioEncoder):
 
 
 def npy_files(folder: Path) -> list[Path]:
-    """At any depth, leaving out what is hidden."""
+    """All .npy files under `folder`, except hidden ones."""
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]

@@ -1,9 +1,9 @@
-"""Reading features that were made elsewhere, and matching them to clips."""
+"""Reading features computed by other software, and matching them to clips."""
 
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -20,8 +20,8 @@ from avcap.formats.media_names import media_stem
 from avcap.formats.store import Entry
 from avcap.media.frames import spread
 
-MAX_VALUES = 1 << 28  # of one clip
-WIDTH_SAMPLE = 100  # arrays that vote on the width
+MAX_VALUES = 1 << 28  # in one clip's array
+WIDTH_SAMPLE = 100  # how many arrays are inspected to find the feature width
 
 
 def imported_features(clip_ids: Sequence[str], encoder: Imported) -> Iterator[tuple[str, Entry]]:
@@ -41,7 +41,7 @@ def imported_features(clip_ids: Sequence[str], encoder: Imported) -> Iterator[tu
 
 
 def report_missing(reasons: dict[str, str], clips: int, encoder: Imported) -> None:
-    """Stops the run if too many of a shard's `clips` have no features."""
+    """Warn about the clips without features, or stop the run if they are too many of a shard's `clips`."""
     if not reasons:
         return
     examples = "; ".join(f"{clip_id}: {reason}" for clip_id, reason in islice(reasons.items(), 3))
@@ -79,11 +79,11 @@ def _open_npy(file: Path) -> np.ndarray:
 
 
 def _matcher(names: list[str]) -> Callable[[str], str]:
-    """An array is a clip's if its path, or else its own name, or else its folder's, is the clip's id."""
+    """A function from a clip's id to its array's name. It tries whole paths, then base names, then folder names."""
     ranks: list[dict[str, set[str]]] = [defaultdict(set) for _ in range(5)]
     for name in names:
-        folder, _, own = name.rpartition("/")
-        spellings = (unquote(name), name, unquote(own), media_stem(unquote(own)), folder.rpartition("/")[2])
+        folder, _, base = name.rpartition("/")
+        spellings = (unquote(name), name, unquote(base), media_stem(unquote(base)), folder.rpartition("/")[2])
         for rank, spelling in zip(ranks, spellings, strict=True):
             rank[unicodedata.normalize("NFC", spelling)].add(name)
 
@@ -100,7 +100,7 @@ def _matcher(names: list[str]) -> Callable[[str], str]:
 
 
 def _shape(array: Any, name: str) -> tuple[int, int]:
-    """(time, width). Other axes of length 1 do not count."""
+    """The array's shape as (time, width). If it has more than two axes, those of length 1 are ignored."""
     if array.dtype.kind not in "fiub" or not array.shape or not array.size:
         raise Unavailable("lost", f"{name} holds no vectors of numbers")
     sides = array.shape if array.ndim <= 2 else [side for side in array.shape if side > 1]
@@ -113,10 +113,10 @@ def _shape(array: Any, name: str) -> tuple[int, int]:
 
 
 def _usual_width(names: list[str], open_array: Callable[[str], Any], path: str) -> int:
-    """From the same arrays in every shard, so that all agree."""
+    """The commonest width in a fixed sample of the arrays, so that every shard finds the same one."""
     widths: Counter[int] = Counter()
     faults = []
-    for name in _sample(names):
+    for name in (names[i] for i in spread(min(WIDTH_SAMPLE, len(names)), len(names))):
         try:
             widths[_shape(open_array(name), name)[1]] += 1
         except Unavailable as cause:
@@ -124,10 +124,6 @@ def _usual_width(names: list[str], open_array: Callable[[str], Any], path: str) 
     if not widths:
         raise UserError(f"There are no features in {path}: {faults[0] if faults else 'it holds no arrays'}.")
     return widths.most_common(1)[0][0]
-
-
-def _sample(names: list[str]) -> Iterable[str]:
-    return (names[place] for place in spread(min(WIDTH_SAMPLE, len(names)), len(names)))
 
 
 def _vectors(array: Any, name: str, width: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The paper's MFCCs: 13 for each 50 ms window, every 25 ms, with consecutive frames joined into one vector."""
+"""The paper's MFCCs: 13 for each 50 ms window, every 25 ms, with consecutive frames stacked into one vector."""
 
 from __future__ import annotations
 
@@ -34,37 +34,37 @@ class Mfcc(AudioEncoder):
 
         def embed(samples: Samples) -> np.ndarray:
             frames = cepstra(samples, self.rate_hz, window_seconds=0.05, shift_seconds=0.025)
-            # The last vector is filled up with its last frame, so that no sound is dropped.
+            # The last frame is repeated to fill the last vector, so that no sound is dropped.
             return np.pad(frames, ((0, -len(frames) % self.frames_per_vector), (0, 0)), "edge").reshape(-1, width)
 
         return AudioNetwork(width, embed)
 
 
 def cepstra(samples: Samples, rate_hz: int, window_seconds: float, shift_seconds: float) -> np.ndarray:
-    """What python_speech_features gives for the whole signal, computed a stretch at a time: (frames, 13)."""
+    """The same (frames, 13) MFCCs as python_speech_features gives, but computed in chunks."""
     import numpy as np
     from numpy.lib.stride_tricks import sliding_window_view
 
     window, shift = round(window_seconds * rate_hz), round(shift_seconds * rate_hz)
-    fft_size = 1 << (window - 1).bit_length()  # a smaller one would cut the window short
+    fft_size = 1 << (window - 1).bit_length()  # a smaller FFT would truncate the window
     to_energies, to_cepstra = _matrices(rate_hz, fft_size)
-    stretches = []
+    chunks = []
     for start in range(0, max(1, len(samples) - window + shift), FRAMES_AT_ONCE * shift):
-        lead = min(start, 1)  # pre-emphasis looks back a sample
-        stretch = samples[start - lead : start + (FRAMES_AT_ONCE - 1) * shift + window].astype(np.float64)
-        stretch[1:] -= 0.97 * stretch[:-1]
-        stretch = stretch[lead:]
-        stretch = np.pad(stretch, (0, max(window - len(stretch), (window - len(stretch)) % shift)))
-        spectra = np.fft.rfft(sliding_window_view(stretch, window)[::shift], fft_size)
+        lead = min(start, 1)  # pre-emphasis needs the previous sample
+        chunk = samples[start - lead : start + (FRAMES_AT_ONCE - 1) * shift + window].astype(np.float64)
+        chunk[1:] -= 0.97 * chunk[:-1]
+        chunk = chunk[lead:]
+        chunk = np.pad(chunk, (0, max(window - len(chunk), (window - len(chunk)) % shift)))
+        spectra = np.fft.rfft(sliding_window_view(chunk, window)[::shift], fft_size)
         energies = (spectra.real**2 + spectra.imag**2) @ to_energies
         energies[energies == 0] = np.finfo(float).eps
-        stretches.append((np.log(energies) @ to_cepstra).astype(np.float32))
-    return np.concatenate(stretches)
+        chunks.append((np.log(energies) @ to_cepstra).astype(np.float32))
+    return np.concatenate(chunks)
 
 
 @cache
 def _matrices(rate_hz: int, fft_size: int) -> tuple[np.ndarray, np.ndarray]:
-    """From a power spectrum to the energy in each band and in all, and from their logarithms to coefficients."""
+    """Two linear maps: from a power spectrum to band energies and total energy, and from their logs to MFCCs."""
     import numpy as np
     from python_speech_features import get_filterbanks, lifter
     from scipy.fft import dct
@@ -72,5 +72,5 @@ def _matrices(rate_hz: int, fft_size: int) -> tuple[np.ndarray, np.ndarray]:
     bands = get_filterbanks(BANDS, fft_size, rate_hz)
     to_cepstra = np.zeros((BANDS + 1, COEFFICIENTS))
     to_cepstra[:BANDS, 1:] = lifter(dct(np.eye(BANDS), norm="ortho")[:, :COEFFICIENTS])[:, 1:]
-    to_cepstra[BANDS, 0] = 1  # the whole energy takes the place of the first coefficient
+    to_cepstra[BANDS, 0] = 1  # the log of the total energy replaces the first coefficient
     return np.vstack([bands, np.ones(bands.shape[1])]).T / fft_size, to_cepstra

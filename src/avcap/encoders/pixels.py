@@ -1,4 +1,4 @@
-"""From bytes to what a network expects."""
+"""Resizing and normalising frames for a network."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,13 +10,13 @@ from torch.nn import functional
 def resizer(
     size: int | Sequence[int], crop: Sequence[int] | None = None, interpolation: str = "bilinear", smooths: bool = True
 ) -> Callable[[Tensor], Tensor]:
-    """Rescales a frame to `size`, or its shorter side if that is one number, and keeps the middle `crop`."""
+    """A function that resizes a frame to `size` (one number sets the shorter side), then centre-crops to `crop`."""
     smooths = smooths and interpolation != "nearest"
 
     def apply(frame: Tensor) -> Tensor:
         sides = frame.shape[1:]
         shape = [size * side // min(sides) for side in sides] if isinstance(size, int) else list(size)
-        # Torch's own kernel for bytes. Importing torchvision, which calls it too, would take over a second.
+        # torchvision would call this same uint8 kernel, but importing it takes over a second.
         frame = functional.interpolate(frame[None], shape, mode=interpolation, antialias=smooths)[0]
         if crop is None:
             return frame
@@ -28,6 +28,6 @@ def resizer(
 
 
 def normalise(frames: Tensor, mean: Sequence[float], std: Sequence[float], dtype: torch.dtype) -> Tensor:
-    """Bytes of shape (..., 3, height, width), to a mean and deviation given on the scale 0 to 1."""
+    """Standardise uint8 frames, (..., 3, height, width). `mean` and `std` are for pixel values from 0 to 1."""
     shift, scale = (255 * torch.tensor(values, device=frames.device)[:, None, None] for values in (mean, std))
     return frames.float().sub_(shift).div_(scale).to(dtype)

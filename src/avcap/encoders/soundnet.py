@@ -24,7 +24,7 @@ HELP = (
 LAYERS = ((16, 64, 8), (32, 32, 8), (64, 16, 1), (128, 8, 1), (256, 4, 4), (512, 4, 1), (1024, 4, 1))
 SHORTEST_SAMPLES = 4574
 SAMPLES_PER_VECTOR = 32_768
-# Long sound is taken a stretch at a time. A vector hears less than the margin to each side, so the seams are exact.
+# Long sound is processed in overlapping chunks. The margin exceeds the receptive field, so the result is exact.
 VECTORS_AT_ONCE, MARGIN_VECTORS = 64, 4
 STATISTICS = ("weight", "bias", "running_mean", "running_var")
 
@@ -65,15 +65,15 @@ class SoundNet(AudioEncoder):
 
         @torch.inference_mode()
         def embed(samples: Samples) -> np.ndarray:
-            stretches = []
+            chunks = []
             for first in range(0, -(-len(samples) // SAMPLES_PER_VECTOR), VECTORS_AT_ONCE):
                 lead, after = min(first, MARGIN_VECTORS), first + VECTORS_AT_ONCE
-                stretch = samples[(first - lead) * SAMPLES_PER_VECTOR : (after + MARGIN_VECTORS) * SAMPLES_PER_VECTOR]
-                stretch = np.pad(stretch, (0, max(0, SHORTEST_SAMPLES - len(stretch))))
-                wave = torch.from_numpy(stretch).to(runtime.device) / 128  # from -256 to 256
+                chunk = samples[(first - lead) * SAMPLES_PER_VECTOR : (after + MARGIN_VECTORS) * SAMPLES_PER_VECTOR]
+                chunk = np.pad(chunk, (0, max(0, SHORTEST_SAMPLES - len(chunk))))
+                wave = torch.from_numpy(chunk).to(runtime.device) / 128  # SoundNet expects values from -256 to 256
                 is_last = after * SAMPLES_PER_VECTOR >= len(samples)
-                stretches.append(network(wave[None, None])[0].T[lead : None if is_last else lead + VECTORS_AT_ONCE])
-            return torch.cat(stretches).cpu().numpy()
+                chunks.append(network(wave[None, None])[0].T[lead : None if is_last else lead + VECTORS_AT_ONCE])
+            return torch.cat(chunks).cpu().numpy()
 
         return AudioNetwork(LAYERS[-1][0], embed)
 
@@ -113,7 +113,7 @@ def _from_tensorflow(layers: dict[str, dict[str, np.ndarray]]) -> dict[str, Any]
 
 
 def _from_lua(network: dict[str, Any]) -> dict[str, Any]:
-    """Its layers with weights are a convolution and a batch normalisation, in turn."""
+    """The Torch7 file's layers with weights alternate between a convolution and a batch normalisation."""
     learnt = [module for _, module in sorted(network["modules"].items()) if "weight" in module]
     weights: dict[str, Any] = {}
     for number, (convolution, normalisation) in enumerate(zip(learnt[::2], learnt[1::2], strict=False), 1):

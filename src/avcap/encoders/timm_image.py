@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
-from avcap.encoders.base import VisualEncoder, VisualNetwork
+from avcap.encoders.base import HubEncoder, VisualEncoder, VisualNetwork
 from avcap.encoders.hub import hub_folder
 
 if TYPE_CHECKING:
@@ -15,24 +15,19 @@ if TYPE_CHECKING:
     from avcap.kernels.runtime import Runtime
 
 
-class TimmImage(VisualEncoder):
+class TimmImage(HubEncoder, VisualEncoder):
     weights: str | None = None  # a hub name or a folder; by default, `model`
 
-    may_use_hub: ClassVar[bool] = True
-
-    def fetch(self) -> None:
-        self._folder()
-
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return hub_folder(self.weights or self.model, "config.json", "model.safetensors")
 
-    def resizer(self, expects: dict[str, Any]) -> Callable[[Tensor], Tensor]:
+    def resizer(self, data_config: dict[str, Any]) -> Callable[[Tensor], Tensor]:
         from avcap.encoders.pixels import resizer
 
-        crop = expects["input_size"][1:]
-        size = [int(side / expects["crop_pct"]) for side in crop]
-        keeps_shape = expects["crop_mode"] != "squash" and size[0] == size[1]
-        return resizer(size[0] if keeps_shape else size, crop, expects["interpolation"])
+        crop = data_config["input_size"][1:]
+        size = [int(side / data_config["crop_pct"]) for side in crop]
+        keeps_shape = data_config["crop_mode"] != "squash" and size[0] == size[1]
+        return resizer(size[0] if keeps_shape else size, crop, data_config["interpolation"])
 
     def load(self, runtime: Runtime) -> VisualNetwork:
         import timm
@@ -41,8 +36,8 @@ class TimmImage(VisualEncoder):
         from avcap.encoders.pixels import normalise
         from avcap.kernels.layers import speed_up_linear_layers
 
-        network: Any = timm.create_model(f"local-dir:{self._folder()}", pretrained=True, num_classes=0).eval()
-        # Batch normalisation keeps its float32 statistics: rounding them costs more accuracy than all else.
+        network: Any = timm.create_model(f"local-dir:{self.folder()}", pretrained=True, num_classes=0).eval()
+        # Batch normalisation stays in float32, because rounding its statistics is the largest source of error.
         exact = {
             module: {name: tensor.to(runtime.device, copy=True) for name, tensor in module.state_dict().items()}
             for module in network.modules()
@@ -53,11 +48,11 @@ class TimmImage(VisualEncoder):
             module.load_state_dict(state, assign=True)
         if runtime.dtype == torch.float32:
             speed_up_linear_layers(network, runtime)
-        expects = timm.data.resolve_model_data_config(network)
+        data_config = timm.data.resolve_model_data_config(network)
 
         def embed(windows: Tensor) -> Tensor:
-            frames = normalise(windows[:, 0], expects["mean"], expects["std"], runtime.dtype)
+            frames = normalise(windows[:, 0], data_config["mean"], data_config["std"], runtime.dtype)
             return network(frames.contiguous(memory_format=torch.channels_last))
 
         width = getattr(network, "head_hidden_size", network.num_features)
-        return VisualNetwork(width, self.resizer(expects), embed, is_thread_safe=True)
+        return VisualNetwork(width, self.resizer(data_config), embed, is_thread_safe=True)

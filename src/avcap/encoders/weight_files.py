@@ -1,4 +1,4 @@
-"""Weights that are published as single files. Whatever a file holds, no code in it runs."""
+"""Loading weights that are published as single files, without running any code that a file may contain."""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -14,14 +14,14 @@ from avcap.core.errors import UserError
 from avcap.core.locations import is_url
 from avcap.download.files import check_digest, read_file
 
-# OpenMMLab ends a file's name with the start of its checksum. In other names, such digits may be a date or a commit.
+# OpenMMLab's file names end in a SHA-256 prefix. They are listed, since in other names such digits may be a date.
 SHA256_STARTS = {"c3d_sports1m_pretrain_20201016-dcc47ddc.pth": "dcc47ddc"}
 
 
 def read_weights(
     shapes: Mapping[str, Sequence[int]], location: str, read: Callable[[Path], Mapping[str, Any]], help: str
 ) -> dict[str, Tensor]:
-    """Tensors of these names and shapes. `read` gives the file's arrays by name; `help` says where to get one."""
+    """Load and check the tensors in `shapes`. `read` parses the file, and `help` tells users where to get one."""
     is_remote = is_url(location)
     checksum = SHA256_STARTS.get(PurePosixPath(urlsplit(location).path if is_remote else location).name)
 
@@ -30,7 +30,7 @@ def read_weights(
             check_digest(path, checksum, "it")
             found = read(path)
             return {name: _checked(name, found, tuple(shape)) for name, shape in shapes.items()}
-        except Exception as error:  # a wrong file can fail a parser in any way
+        except Exception as error:  # a parser can raise anything on a wrong file
             is_refused = isinstance(error, pickle.UnpicklingError)
             cause = "it is not a plain file of weights" if is_refused else str(error).partition("\n")[0].rstrip(".")
             raise UserError((cause or "it is cut short") + (f" (its copy is {path})" if is_remote else "")) from error
@@ -58,7 +58,7 @@ def read_state_dict(path: Path) -> dict[str, Tensor]:
 
 
 def read_pickled_arrays(path: Path) -> Any:
-    """A .npy file that holds a dict of arrays, as Python 2 wrote them too."""
+    """Read a .npy file that holds a pickled dict of arrays, even if Python 2 wrote it."""
     with path.open("rb") as file:
         np.lib.format.read_magic(file)
         np.lib.format.read_array_header_1_0(file)

@@ -1,13 +1,13 @@
-"""The states of Whisper's encoder, 50 a second, averaged over a few at a time."""
+"""The states of Whisper's encoder, 50 a second, average-pooled over `frames_per_vector`."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from avcap.encoders.base import AudioEncoder, AudioNetwork
+from avcap.encoders.base import AudioEncoder, AudioNetwork, HubEncoder
 from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
 
 if TYPE_CHECKING:
@@ -19,17 +19,12 @@ if TYPE_CHECKING:
 FFT_SAMPLES, HOP_SAMPLES, SAMPLES_PER_STATE = 400, 160, 320
 
 
-class Whisper(AudioEncoder):
+class Whisper(HubEncoder, AudioEncoder):
     weights: str = "openai/whisper-base"
     frames_per_vector: PositiveInt = 10
-    padded: bool = False  # to 30 s, as in Whisper's training; otherwise only by half a second, and up to a whole one
+    padded: bool = False  # True pads to 30 s, as in training; False adds 0.5 s and rounds up to a whole second
 
-    may_use_hub: ClassVar[bool] = True
-
-    def fetch(self) -> None:
-        self._folder()
-
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         config_of(self.weights, "whisper")
         return model_folder(self.weights)
 
@@ -38,18 +33,15 @@ class Whisper(AudioEncoder):
         from torch.nn import functional
         from transformers.audio_utils import mel_filter_bank
 
-        from avcap.encoders.sound import averaged, waves
         from avcap.encoders.transformer import Block, Checkpoint
-        from avcap.kernels.layers import Dense
+        from avcap.encoders.waveforms import average_pool, waveform_chunks
 
         assert runtime is not None
-        folder = self._folder()
+        folder = self.folder()
         config = read_json(folder / "config.json")
         saved = Checkpoint(tensor_reader(folder, "model."), runtime) / "encoder"
-        convolutions = [
-            (Dense(saved[f"conv{n}.weight"].flatten(1), saved[f"conv{n}.bias"], runtime, "gelu"), n) for n in (1, 2)
-        ]
-        positions = saved.exact.placed(saved["embed_positions.weight"])
+        conv1, conv2 = saved.dense("conv1", "gelu"), saved.dense("conv2", "gelu")
+        positions = saved.exact.cast(saved["embed_positions.weight"])
         heads, activation = config["encoder_attention_heads"], config["activation_function"]
         blocks = [Block(saved / "layers" / n, heads, activation, True) for n in range(config["encoder_layers"])]
         last_norm = saved.exact.norm("layer_norm")
@@ -63,9 +55,9 @@ class Whisper(AudioEncoder):
             length = chunk if self.padded else min(chunk, seconds * self.rate_hz)
             sound = functional.pad(torch.from_numpy(wave).to(runtime.device), (0, length - len(wave)))
             spectra = torch.stft(sound, FFT_SAMPLES, HOP_SAMPLES, window=window, return_complex=True).T[:-1]
-            levels = ((spectra.real.square() + spectra.imag.square()) @ filters).clamp(min=1e-10).log10()
-            x = saved.placed((levels.maximum(levels.max() - 8) + 4) / 4)
-            for convolve, stride in convolutions:
+            log_mel = ((spectra.real.square() + spectra.imag.square()) @ filters).clamp(min=1e-10).log10()
+            x = saved.cast((log_mel.maximum(log_mel.max() - 8) + 4) / 4)
+            for convolve, stride in ((conv1, 1), (conv2, 2)):
                 x = convolve(functional.pad(x, (0, 0, 1, 1)).unfold(0, 3, stride).flatten(1))
             x = (x + positions[: len(x)])[None]
             for block in blocks:
@@ -74,6 +66,6 @@ class Whisper(AudioEncoder):
 
         @torch.inference_mode()
         def embed(samples: Samples) -> np.ndarray:
-            return averaged(map(states, waves(samples, chunk)), self.frames_per_vector)
+            return average_pool(map(states, waveform_chunks(samples, chunk)), self.frames_per_vector)
 
         return AudioNetwork(positions.shape[1], embed, runtime.precision)

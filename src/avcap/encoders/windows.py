@@ -1,4 +1,4 @@
-"""Which frames a visual encoder sees."""
+"""Cutting a clip's frames into the windows that a visual encoder reads."""
 
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -23,17 +23,17 @@ def read_windows(
 ) -> Iterator[list[T]]:
     """The converted frames of each whole window. A clip shorter than a window is one window.
 
-    A cap on the vectors needs the number of `frames`, and the clip is read an extra time if it is not given.
+    `max_vectors` needs the clip's number of `frames`. If that is not given, counting them takes an extra pass.
     """
     findings = findings or Findings()
 
     def read(is_wanted: Callable[[int], bool]) -> Iterator[VideoFrame]:
-        # A later reading meets the same damage again, or stops before it.
-        own = Findings(findings.corrections)
+        # Each pass meets the same damaged frames, so take the largest count and not the sum.
+        this_pass = Findings(findings.corrections)
         try:
-            yield from read_frames(source, is_wanted, own)
+            yield from read_frames(source, is_wanted, this_pass)
         finally:
-            findings.damaged = max(findings.damaged, own.damaged)
+            findings.damaged = max(findings.damaged, this_pass.damaged)
 
     if frames is None and encoder.max_vectors:
         frames = sum(1 for _ in read(lambda _: False))
@@ -61,7 +61,7 @@ def _gather(
     window: int,
     convert: Callable[[VideoFrame], T],
 ) -> Generator[list[T], None, int]:
-    """Yields each window as it ends, converting only the frames in one, and returns how many frames it read."""
+    """Yields each window once it is complete, converting only the frames that it uses. Returns the frames read."""
     waiting = iter(starts)
     upcoming = next(waiting, None)
     unfinished: dict[int, list[T]] = {}

@@ -1,4 +1,4 @@
-"""Choosing a GPU. Torch calls a card available even if its wheel has no kernels for it, so each is tried."""
+"""Choosing a GPU. Each is tested, because torch reports a GPU as available even if it has no kernels for it."""
 
 import sys
 import time
@@ -19,7 +19,7 @@ _claims: list[BaseFileLock] = []  # held until the process ends
 
 @cache
 def choose_device(name: str, locks: Path | None = None) -> torch.device:
-    """Jobs that share the folder `locks` each take a card of their own, if there are several."""
+    """If there are several GPUs, jobs that share the folder `locks` each get a different one."""
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     count, number = torch.cuda.device_count(), name.partition(":")[2]
@@ -41,13 +41,13 @@ def choose_device(name: str, locks: Path | None = None) -> torch.device:
 
 
 def count_usable_cards() -> int:
-    """A card that is merely full now counts."""
+    """A GPU that is only out of memory at the moment counts as usable."""
     faults = map(_fault, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
     return sum(fault is None or is_out_of_memory(fault) for fault in faults)
 
 
 def _claim(cards: list[int], locks: Path) -> int:
-    """Waits until one of the cards is free. A cluster numbers each job's cards from 0, so locks go by their UUIDs."""
+    """Wait for a free GPU and lock it. Locks are named by UUID, because a cluster numbers each job's GPUs from 0."""
     while True:
         for card in cards:
             lock = FileLock(locks / f"{gethostname()}-{torch.cuda.get_device_properties(card).uuid}.lock")
@@ -62,7 +62,7 @@ def _claim(cards: list[int], locks: Path) -> int:
 
 def _fault(card: int) -> RuntimeError | None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # torch's page on unsupported cards
+        with warnings.catch_warnings(action="ignore"):  # torch warns at length about unsupported GPUs
             torch.ones(2, device=f"cuda:{card}").sum().item()
     except RuntimeError as error:
         return error
@@ -73,9 +73,9 @@ def _explained(card: int, fault: RuntimeError) -> str:
     if is_out_of_memory(fault):
         return f"GPU {card} has no free memory."
     cause = str(fault).strip().partition("\n")[0].rstrip(".")
-    cure = " Install a build of torch for this card from https://pytorch.org." if "no kernel image" in cause else ""
-    return f"torch {torch.__version__} cannot run on GPU {card} ({cause}).{cure}"
+    advice = " Install a build of torch for this card from https://pytorch.org." if "no kernel image" in cause else ""
+    return f"torch {torch.__version__} cannot run on GPU {card} ({cause}).{advice}"
 
 
-if __name__ == "__main__":  # for planning, which does not import torch
+if __name__ == "__main__":  # card_count.py runs this
     print(count_usable_cards())

@@ -1,4 +1,4 @@
-"""Settings of the whole process. A process of our own keeps them, and a program that calls avcap gets its own back."""
+"""Process-wide settings. avcap's own processes keep them; the Python API restores the caller's when it returns."""
 
 import ctypes
 import os
@@ -16,14 +16,14 @@ _undo: ContextVar[ExitStack | None] = ContextVar("undo", default=None)
 
 
 def tune_own_process(precision: str = "auto") -> None:
-    """These cannot be undone, so only the `avcap` command and the workflow's jobs call this."""
+    """These settings cannot be undone, so only the `avcap` command and the workflow's jobs apply them."""
     if wants_plain():
         return
-    # oneDNN keeps a kernel for each of the last 1,024 shapes. Captions make many, at 0.5 to 1.5 MB each. Float32
-    # products take so long that compiling their kernels again costs nothing measurable.
+    # By default oneDNN caches kernels for 1,024 shapes, at 0.5 to 1.5 MB each, and captions have many shapes. In
+    # float32 the products are slow enough that recompiling costs nothing measurable, so a tiny cache will do.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "16" if precision == "float32" else "512")
-    # glibc hands each large tensor back to the system, and faulting its pages in again takes a fifth of the time.
+    # Stop glibc from returning large blocks to the system: faulting them in again takes a fifth of the run time.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(m_trim_threshold, 2**31 - 1)
@@ -32,7 +32,7 @@ def tune_own_process(precision: str = "auto") -> None:
 
 @contextmanager
 def as_guest() -> Iterator[None]:
-    """For a verb of the Python API: each `change` inside the block is undone at its end."""
+    """Wraps a function of the Python API. Every `change` made inside the block is undone at its end."""
     with ExitStack() as stack, explaining_lack_of_memory():
         stack.callback(_undo.reset, _undo.set(stack))
         yield

@@ -3,7 +3,7 @@
 import os
 import platform
 
-# oneDNN's names for the instruction sets that lack bfloat16, oldest first. Any other name sets no limit here.
+# oneDNN's names for the instruction sets without bfloat16, oldest first. Any other name counts as no limit.
 LEVELS = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
 ATEN_LEVELS = {"default": "SSE41", "avx2": "AVX2_VNNI_2"}
 

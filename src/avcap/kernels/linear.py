@@ -1,8 +1,9 @@
-"""Linear layers that learn, with the runtime's products in both directions."""
+"""Trainable linear layers, whose forward and backward passes use the runtime's matrix products."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from avcap.kernels.probe import float_products
 from avcap.kernels.products import PLAIN, Products
 
-FINE, COARSE = 8, 32  # steps for `rounded`
+FINE, COARSE = 8, 32  # row multiples for `pad_rows`
 
 _products: ContextVar[Products | None] = ContextVar("products", default=None)
 _prepared: ContextVar[dict[Tensor, Any] | None] = ContextVar("prepared", default=None)
@@ -34,42 +35,41 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 
 @contextmanager
-def multiplying_with(products: Products) -> Iterator[None]:
-    token = _products.set(products)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _products.reset(token)
+        variable.reset(token)
+
+
+multiplying_with = partial(_setting, _products)
 
 
 def products_for(values: Tensor) -> Products:
-    """Those of the enclosing `multiplying_with`, or else exact ones."""
+    """The products chosen by the enclosing `multiplying_with`. Outside one, floating-point products."""
     return (_products.get() or float_products(values.dtype)) if values.is_cpu else PLAIN
 
 
 def prepared(products: Products, weight: Tensor, dtype: torch.dtype) -> Any:
-    """`products.prepare`, which inside `fixed_weights` is done once for each weight."""
-    known = _prepared.get()
-    if known is None:
+    """`products.prepare(weight)`, cached inside `fixed_weights`."""
+    cache = _prepared.get()
+    if cache is None:
         return products.prepare(weight.to(dtype))
-    if weight not in known:
-        known[weight] = products.prepare(weight.to(dtype))
-    return known[weight]
+    if weight not in cache:
+        cache[weight] = products.prepare(weight.to(dtype))
+    return cache[weight]
 
 
 @contextmanager
-def fixed_weights(known: dict[Tensor, Any]) -> Iterator[None]:
-    """While nothing is learnt, each weight is cast and laid out only once, and then kept in `known`."""
-    token = _prepared.set(known)
-    try:
-        with torch.inference_mode():
-            yield
-    finally:
-        _prepared.reset(token)
+def fixed_weights(cache: dict[Tensor, Any]) -> Iterator[None]:
+    """Inference mode, in which each weight is cast and packed only once, and then kept in `cache`."""
+    with _setting(_prepared, cache), torch.inference_mode():
+        yield
 
 
-def rounded(rows: Tensor, step: int) -> Tensor:
-    """With zeros up to a multiple of `step` rows, since oneDNN compiles a kernel for each shape that is new."""
+def pad_rows(rows: Tensor, step: int) -> Tensor:
+    """Append zero rows up to a multiple of `step`, because oneDNN compiles a kernel for every new shape."""
     return torch.cat([rows, rows.new_zeros(extra, *rows.shape[1:])]) if (extra := -len(rows) % step) else rows
 
 
@@ -80,18 +80,18 @@ def working_dtype(values: Tensor) -> torch.dtype:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor | None, products: Products) -> Tensor:
-        context.save_for_backward(values, weight)
-        context.products = products
+    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None, products: Products) -> Tensor:
+        ctx.save_for_backward(values, weight)
+        ctx.products = products
         return products.linear(values, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (values, weight), (of_values, _, of_bias, _) = context.saved_tensors, context.needs_input_grad
-        rows, products = gradient.reshape(-1, len(weight)), context.products
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (values, weight), (needs_values, _, needs_bias, _) = ctx.saved_tensors, ctx.needs_input_grad
+        rows, products = gradient.reshape(-1, len(weight)), ctx.products
         return (
-            products.linear(rows, weight.T).view(values.shape) if of_values else None,
+            products.linear(rows, weight.T).view(values.shape) if needs_values else None,
             products.weight_gradient(rows, values.reshape(len(rows), -1)),
-            rows.sum(0) if of_bias else None,
+            rows.sum(0) if needs_bias else None,
             None,
         )

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 AMPLE_BYTES = 8 << 30
-# Torch has a class for its own allocator's failures. The driver, cuBLAS, cuDNN and the CPU's allocator have only words.
-SIGNS = ("OutOfMemoryError", "out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED", "can't allocate memory")
+# Only torch's GPU allocator has its own exception. The driver, cuBLAS, cuDNN and the CPU are known by their messages.
+OUT_OF_MEMORY = ("OutOfMemoryError", "out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED", "can't allocate memory")
 
 log = logging.getLogger(__name__)
 
 
 def batch_size(device: "torch.device", cpu: int, gpu: int) -> int:
-    """`cpu` suits a processor's cache. `gpu` suits a card with AMPLE_BYTES free, and is halved for one with fewer."""
+    """`cpu` on a CPU. On a GPU, `gpu` if AMPLE_BYTES are free, halved for each halving of the free memory."""
     if device.type == "cpu":
         return cpu
     import torch
@@ -33,21 +33,23 @@ def batch_size(device: "torch.device", cpu: int, gpu: int) -> int:
 
 def is_out_of_memory(error: BaseException) -> bool:
     described = f"{type(error).__name__}: {error}"
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(x in described for x in SIGNS))
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(x in described for x in OUT_OF_MEMORY)
+    )
 
 
 class Halving:
-    """Runs a batch in pieces, which it halves for good whenever memory runs out."""
+    """Runs a batch in chunks. When memory runs out, it halves the chunk size, for later batches too, and retries."""
 
     def __init__(self) -> None:
-        self._most = sys.maxsize
+        self._limit = sys.maxsize
 
     def map(
         self, function: Callable[[Sequence[T]], R], batch: Sequence[T], reset: Callable[[], None] | None = None
     ) -> list[R]:
-        """The result for each piece. `reset` is called before each attempt at the whole batch."""
+        """The result for each chunk. `reset` is called before each attempt, to discard the work of a failed one."""
         while True:
-            size = max(1, min(self._most, len(batch)))
+            size = max(1, min(self._limit, len(batch)))
             try:
                 if reset:
                     reset()
@@ -55,8 +57,8 @@ class Halving:
             except (RuntimeError, MemoryError) as error:
                 if size == 1 or not is_out_of_memory(error):
                     raise
-            self._most = (size + 1) // 2
-            log.info("Out of memory: going on with %d at a time", self._most)
+            self._limit = (size + 1) // 2
+            log.info("Out of memory: going on with %d at a time", self._limit)
 
 
 @contextmanager

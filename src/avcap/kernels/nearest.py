@@ -9,12 +9,12 @@ from avcap.kernels.memory import batch_size
 from avcap.kernels.probe import float_products, is_tuned
 from avcap.kernels.threads import on_each_core
 
-ROWS_FOR_A_THREAD, ROWS_IN_CACHE = 2048, 128
+ROWS_PER_THREAD, ROWS_IN_CACHE = 2048, 128
 
 
 def nearest(vectors: Tensor, words: Tensor) -> Tensor:
     """For each of `vectors`, the index of the nearest of `words`."""
-    # The nearest word has the largest x . w - |w|^2 / 2. One more column makes that a single product.
+    # The nearest word w maximises x·w - |w|²/2. With one extra column, that is a single matrix product.
     weight = torch.cat([words, words.square().sum(1, keepdim=True) / -2], 1)
     vectors = functional.pad(vectors, (0, 1), value=1)
     if not is_tuned(vectors):
@@ -27,4 +27,4 @@ def nearest(vectors: Tensor, words: Tensor) -> Tensor:
         # numpy's argmax is vectorised, and torch's is not.
         return np.concatenate([products.linear(x, prepared).numpy().argmax(1) for x in batch.split(ROWS_IN_CACHE)])
 
-    return torch.from_numpy(np.concatenate([*on_each_core(search, vectors.split(ROWS_FOR_A_THREAD))]))
+    return torch.from_numpy(np.concatenate([*on_each_core(search, vectors.split(ROWS_PER_THREAD))]))

@@ -1,6 +1,6 @@
 """Optimisers that clip the gradients and update the weights in one pass.
 
-They call torch's function for Adam. Its class would import the compiler, which takes each training job 1.5 s.
+They call torch's functional Adam, because torch.optim.Adam imports the compiler, which costs each job 1.5 s.
 """
 
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from torch.optim.adam import adam
 
 
 class Optimiser:
-    """Torch has no fused RMSprop. This one is Adam with beta1 = 0 and a large step count, so no bias is corrected."""
+    """Torch has no fused RMSprop, so it is Adam with beta1 = 0 and a large step count, to disable bias correction."""
 
     def __init__(self, kind: Literal["adamw", "rmsprop"], weights: Sequence[Tensor], decay: float) -> None:
         self._is_adamw, self._weights, self._decay = kind == "adamw", weights, decay
-        # For each weight: its two moments, and the number of steps that it has taken.
+        # For each weight: the first moment, the second moment and the step count.
         self.state = [
             (torch.zeros_like(weight), torch.zeros_like(weight), weight.new_tensor(0 if self._is_adamw else 1e4))
             for weight in weights
@@ -28,7 +28,9 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, learning_rate: float, max_norm: float) -> None:
-        used = [(x, x.grad, *own) for x, own in zip(self._weights, self.state, strict=True) if x.grad is not None]
+        used = [
+            (x, x.grad, *moments) for x, moments in zip(self._weights, self.state, strict=True) if x.grad is not None
+        ]
         weights, gradients, means, squares, steps = map(list, zip(*used, strict=True))
         adam(
             weights,
@@ -38,7 +40,7 @@ class Optimiser:
             [],
             steps,
             fused=True,
-            # The gradients are divided by this as they are read, which clips them at no cost.
+            # The fused kernel divides the gradients by this as it reads them, so clipping needs no extra pass.
             grad_scale=(torch.nn.utils.get_total_norm(gradients) / max_norm).clamp(min=1),
             decoupled_weight_decay=self._is_adamw,
             amsgrad=False,
@@ -52,5 +54,5 @@ class Optimiser:
 
 
 @torch.no_grad()
-def move_towards(averages: Sequence[Tensor], weights: Sequence[Tensor], share: float) -> None:
-    torch._foreach_lerp_(tuple(averages), tuple(weights), share)
+def move_towards(averages: Sequence[Tensor], weights: Sequence[Tensor], rate: float) -> None:
+    torch._foreach_lerp_(tuple(averages), tuple(weights), rate)

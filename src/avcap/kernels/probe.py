@@ -1,4 +1,4 @@
-"""Which tuned paths this processor runs. Each is tried once on a small product, and must give the right answer."""
+"""Which tuned code this processor can run. Each kind of product is first checked on a small example."""
 
 import logging
 from collections.abc import Callable
@@ -15,12 +15,12 @@ log = logging.getLogger(__name__)
 
 
 def is_tuned(x: Tensor) -> bool:
-    """Whether the steps that are written for x86 processors should work on `x`."""
+    """Whether `x` should go through the code that is tuned for x86 processors."""
     return x.is_cpu and tunes_cpu()
 
 
 def is_plain(x: Tensor) -> bool:
-    """Whether even the steps that suit both x86 and a GPU are off."""
+    """Whether `x` should avoid even the tuned code that suits both x86 processors and GPUs."""
     return not tunes_cpu() if x.is_cpu else wants_plain()
 
 
@@ -29,13 +29,13 @@ def has_onednn(dtype: torch.dtype) -> bool:
 
 
 def float_products(dtype: torch.dtype = torch.float32) -> Products:
-    """The quickest way to multiply in `dtype` on the CPU. Plain torch is as quick or quicker on older processors."""
-    return ONEDNN if _is_recent() and allows("AVX512_CORE") and has_onednn(dtype) else PLAIN
+    """The fastest CPU products in `dtype`. Before AVX-512 with bfloat16, plain torch is at least as fast as oneDNN."""
+    return ONEDNN if _has_avx512_bf16() and allows("AVX512_CORE") and has_onednn(dtype) else PLAIN
 
 
 def has_bfloat16() -> bool:
-    """In hardware. oneDNN also emulates it, which is slower than float32."""
-    is_native = tunes_cpu() and allows("AVX512_CORE_BF16") and _is_recent()
+    """Whether the CPU has native bfloat16. oneDNN can also emulate it, but more slowly than float32."""
+    is_native = tunes_cpu() and allows("AVX512_CORE_BF16") and _has_avx512_bf16()
     return is_native and has_onednn(torch.bfloat16)
 
 
@@ -44,14 +44,13 @@ def integer_products() -> Products | None:
 
 
 @cache
-def _is_recent() -> bool:
-    """Whether it has AVX-512 with bfloat16."""
+def _has_avx512_bf16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
 @cache
 def _onednn_works(dtype: torch.dtype) -> bool:
-    return _tried(lambda: ONEDNN, dtype) is not None
+    return _if_correct(lambda: ONEDNN, dtype) is not None
 
 
 @cache
@@ -61,10 +60,10 @@ def _integer_products() -> Products | None:
 
         return Int16Products() if best_instructions() and openmp() else None
 
-    return _tried(make, torch.float32)
+    return _if_correct(make, torch.float32)
 
 
-def _tried(make: Callable[[], Products | None], dtype: torch.dtype) -> Products | None:
+def _if_correct(make: Callable[[], Products | None], dtype: torch.dtype) -> Products | None:
     with torch.inference_mode(), torch.autocast("cpu", enabled=False):
         x, weight = torch.arange(48 * 70, dtype=torch.float32, device="cpu").sin().view(48, 70).split([7, 41])
         expected = x @ weight.T
@@ -72,7 +71,7 @@ def _tried(make: Callable[[], Products | None], dtype: torch.dtype) -> Products 
             if (products := make()) is None:
                 return None
             found = products.linear(x.to(dtype), products.prepare(weight.to(dtype)))
-        except Exception as error:  # a missing operator, instruction or compiler fails in its own way
+        except Exception as error:  # a missing operator, instruction or compiler can raise anything
             log.info("A tuned product in %s is not used here: %s", dtype, error)
             return None
         return products if (found - expected).norm() < 0.02 * expected.norm() else None

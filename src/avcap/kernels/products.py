@@ -1,4 +1,4 @@
-"""The ways to multiply by a layer's weights: plain torch, oneDNN, or 16-bit integers. Only the first has gradients."""
+"""Three backends for a layer's matrix product: plain torch, oneDNN and 16-bit integers. Only torch has autograd."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# By transformers' name.
+# Keyed by the names in transformers' configs.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda x: x,
     "relu": functional.relu_,
@@ -22,15 +22,15 @@ class Products:
     """Plain torch, for any device and type."""
 
     def prepare(self, weight: Tensor, typical_rows: int = 256) -> Any:
-        """The weight in the layout that `linear` reads, for several calls."""
+        """Pack a weight into this backend's layout, which saves time if `linear` is called with it repeatedly."""
         return weight
 
     def linear(
-        self, x: Tensor, weight: Any, bias: Tensor | None = None, activation: str = "none", added: Tensor | None = None
+        self, x: Tensor, W: Any, bias: Tensor | None = None, activation: str = "none", residual: Tensor | None = None
     ) -> Tensor:
-        """activation(x @ weight.T + bias), or else `added` + x @ weight.T + bias. The weight need not be prepared."""
-        y = functional.linear(x, weight, bias)
-        return ACTIVATIONS[activation](y) if added is None else y.add_(added)
+        """activation(x @ W.T + bias), or residual + x @ W.T + bias. W is a tensor or the result of `prepare`."""
+        y = functional.linear(x, W, bias)
+        return ACTIVATIONS[activation](y) if residual is None else y.add_(residual)
 
     def weight_gradient(self, gradient: Tensor, x: Tensor) -> Tensor:
         """gradient.T @ x. In bfloat16, torch's own product is oneDNN's, and needs no transposed copies."""
@@ -39,7 +39,7 @@ class Products:
 
 
 class OneDnnProducts(Products):
-    """Torch leaves float32 to MKL, which on AMD processors with AVX-512 has half of oneDNN's speed."""
+    """Torch uses MKL for float32, which on AMD processors with AVX-512 runs at half of oneDNN's speed."""
 
     # oneDNN's name and algorithm for each activation.
     FUSED = {  # noqa: RUF012
@@ -54,16 +54,16 @@ class OneDnnProducts(Products):
         return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), typical_rows)
 
     def linear(
-        self, x: Tensor, weight: Any, bias: Tensor | None = None, activation: str = "none", added: Tensor | None = None
+        self, x: Tensor, W: Any, bias: Tensor | None = None, activation: str = "none", residual: Tensor | None = None
     ) -> Tensor:
-        if added is not None:
-            return torch.ops.mkldnn._linear_pointwise.binary(x, added.contiguous(), weight, bias, "add")
+        if residual is not None:
+            return torch.ops.mkldnn._linear_pointwise.binary(x, residual.contiguous(), W, bias, "add")
         name, algorithm = self.FUSED[activation]
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, name, [], algorithm)
+        return torch.ops.mkldnn._linear_pointwise(x, W, bias, name, [], algorithm)
 
 
 class Int16Products(Products):
-    """It takes and gives float32. Its kernels are compiled or loaded when it is made."""
+    """Inputs and outputs are float32. Creating one compiles the numba kernels, or loads them from the cache."""
 
     def __init__(self) -> None:
         from avcap.kernels.int16 import linear
@@ -74,11 +74,11 @@ class Int16Products(Products):
         return self._kernels.in_panels(weight)
 
     def linear(
-        self, x: Tensor, weight: Any, bias: Tensor | None = None, activation: str = "none", added: Tensor | None = None
+        self, x: Tensor, W: Any, bias: Tensor | None = None, activation: str = "none", residual: Tensor | None = None
     ) -> Tensor:
-        panels = self.prepare(weight) if isinstance(weight, Tensor) else weight
+        panels = self.prepare(W) if isinstance(W, Tensor) else W
         if activation in self._kernels.ACTIVATIONS:
-            return self._kernels.linear(x, panels, bias, activation, added)
+            return self._kernels.linear(x, panels, bias, activation, residual)
         return ACTIVATIONS[activation](self._kernels.linear(x, panels, bias, "none", None))
 
 

@@ -1,6 +1,6 @@
-"""Where and in what precision networks run."""
+"""The device and precision in which networks run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -31,20 +31,20 @@ class Runtime:
     @classmethod
     def start(cls, device: str, precision: str, threads: int, card_locks: Path | None = None) -> "Runtime":
         change(torch.set_num_threads, torch.get_num_threads(), threads)
-        chosen, is_lowered = choose_device(device, card_locks), precision == "auto" and not wants_plain()
+        chosen, may_lower = choose_device(device, card_locks), precision == "auto" and not wants_plain()
         if chosen.type == "cuda":
-            cudnn = torch.backends.cudnn  # it rounds float32 to TF32 unless told not to
-            change(partial(setattr, cudnn, "allow_tf32"), cudnn.allow_tf32, is_lowered)
+            cudnn = torch.backends.cudnn  # by default, cuDNN rounds float32 to TF32
+            change(partial(setattr, cudnn, "allow_tf32"), cudnn.allow_tf32, may_lower)
             with torch.cuda.device(chosen):
-                is_lowered = is_lowered and torch.cuda.is_bf16_supported(including_emulation=False)
-            return cls(chosen, torch.bfloat16 if is_lowered else torch.float32)
-        if is_lowered and has_bfloat16():
+                may_lower = may_lower and torch.cuda.is_bf16_supported(including_emulation=False)
+            return cls(chosen, torch.bfloat16 if may_lower else torch.float32)
+        if may_lower and has_bfloat16():
             return cls(chosen, torch.bfloat16, ONEDNN)
-        return cls(chosen, torch.float32, (is_lowered and integer_products()) or float_products())
+        return cls(chosen, torch.float32, (may_lower and integer_products()) or float_products())
 
     @property
     def precision(self) -> str:
-        """That of the matrix products."""
+        """The number format of the matrix products."""
         return "int16" if isinstance(self.products, Int16Products) else str(self.dtype).removeprefix("torch.")
 
     @property
@@ -52,23 +52,19 @@ class Runtime:
         return self.device.type == "cpu" and tunes_cpu()
 
     def without_bfloat16(self) -> "Runtime":
-        """For layers that its rounding would harm."""
+        """For layers that lose too much accuracy in bfloat16."""
         return Runtime(self.device, torch.float32, self.products)
 
     def batch_size(self, cpu: int, gpu: int) -> int:
         return batch_size(self.device, cpu, gpu)
 
-    def workers(self, threads: int) -> int:
-        """How many threads should each run a network on batches of their own. A GPU takes one batch at a time."""
-        return threads if self.device.type == "cpu" else 1
-
-    def map(self, function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        """In order. A GPU takes one batch at a time."""
+    def map(self, function: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
+        """Like the built-in `map`. A CPU runs a batch on each core, and a GPU one batch at a time."""
         return on_each_core(function, batches) if self.device.type == "cpu" else map(function, batches)
 
     @contextmanager
     def autocast(self) -> Iterator[None]:
-        """A float32 captioner runs in this precision inside the block."""
+        """Run a captioner, whose weights are float32, in this runtime's precision."""
         is_bfloat16 = self.dtype == torch.bfloat16
         with torch.autocast(self.device.type, torch.bfloat16, enabled=is_bfloat16), multiplying_with(self.products):
             yield

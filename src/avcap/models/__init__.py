@@ -1,1 +1,1 @@
-"""The captioner, its vocabulary and its stored form."""
+"""The captioning networks, their vocabulary, and the folder in which a trained one is saved."""

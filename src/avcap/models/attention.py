@@ -1,9 +1,10 @@
 """The captioner of Hori et al.: attention over time within each modality, and then over the modalities.
 
-Weights have their names in the paper's equations, which docs/method.md repeats.
+Weights and variables are named as in the paper's equations, which docs/method.md repeats.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +12,18 @@ from torch import Tensor, nn
 from avcap.kernels.additive import additive_score
 from avcap.kernels.linear import Linear
 from avcap.kernels.lstm import State
-from avcap.models.captioner import Captioner, Context
+from avcap.models.captioner import Captioner, Sources
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
+
+
+class Projections(NamedTuple):
+    """The context c is alpha @ h, so W c is alpha @ (W h). Projecting h instead saves a product for every word."""
+
+    is_padding: Tensor
+    V_A_h: Tensor
+    W_c_h: Tensor
+    V_B_h: Tensor | None
 
 
 class AttentionCaptioner(Captioner):
@@ -32,32 +42,32 @@ class AttentionCaptioner(Captioner):
         self.W_s = Linear(cells, cells)
         self.W_0 = Linear(sum(self.widths), cells)
 
-    def remember(self, encoded: list[Encoded]) -> tuple[Context, State]:
-        memory: Context = []
+    def start(self, encoded: list[Encoded]) -> tuple[Sources, State]:
+        sources = []
         for k, (h, is_padding, _) in enumerate(encoded):
-            # W_c and V_B are linear in the context, an average of h. So they apply once a frame, not once a word.
-            keys_B = (self.V_B[k](h),) if self.weighs_modalities else ()
-            memory.append((is_padding, self.V_A[k](h), self.W_c[k](h), *keys_B))
-        output = torch.tanh(self.W_0(torch.cat([x.final for x in encoded], -1)))[None]
-        return memory, (output, torch.zeros_like(output))
+            V_B_h = self.V_B[k](h) if self.weighs_modalities else None
+            sources.append(Projections(is_padding, self.V_A[k](h), self.W_c[k](h), V_B_h))
+        s_0 = torch.tanh(self.W_0(torch.cat([x.final for x in encoded], -1)))[None]
+        return sources, (s_0, torch.zeros_like(s_0))
 
-    def attend(self, s: Tensor, memory: Context) -> tuple[list[Tensor], Tensor]:
-        """alpha, (clips, queries, time) for each modality, and beta, (clips, queries, modalities)."""
-        alpha = []
-        for W_A, w_A, (is_padding, keys_A, *_) in zip(self.W_A, self.w_A, memory, strict=True):
-            if is_padding.shape[1] == 1:
-                alpha.append(s.new_ones(*s.shape[:2], 1))
-                continue
-            e = additive_score(w_A.get_parameter("weight"), W_A(s), keys_A)
-            alpha.append(e.masked_fill(is_padding[:, None], -torch.inf).softmax(-1))
-        if not self.weighs_modalities:
-            return alpha, s.new_ones(*s.shape[:2], len(memory))
-        keys = torch.stack([a @ keys_B for a, (*_, keys_B) in zip(alpha, memory, strict=True)], 2)
-        v = additive_score(self.w_B.weight, self.W_B(s).flatten(0, 1)[:, None], keys.flatten(0, 1))
-        return alpha, v.view(keys.shape[:3]).softmax(-1)
-
-    def consult(self, states: Tensor, memory: Context) -> Tensor:
-        alpha, beta = self.attend(states, memory)
-        shares = torch.cat([beta[..., k, None] * own for k, own in enumerate(alpha)], -1)
-        g = torch.baddbmm(self.W_s(states), shares, torch.cat([d for _, _, d, *_ in memory], 1))
+    def attend(self, s: Tensor, sources: Sources) -> Tensor:
+        alpha, beta = self.attention_weights(s, sources)
+        # Concatenating the modalities along time turns the sums over k and t into one product.
+        beta_alpha = torch.cat([beta[..., k, None] * alpha[k] for k in range(len(sources))], -1)
+        g = self.W_s(s) + beta_alpha @ torch.cat([x.W_c_h for x in sources], 1)
         return torch.tanh(g) if self.settings.hidden_layer else g
+
+    def attention_weights(self, s: Tensor, sources: Sources) -> tuple[list[Tensor], Tensor]:
+        """alpha, (clips, queries, time) for each modality, and beta, (clips, queries, modalities)."""
+        alpha = [self._alpha(k, s, x) for k, x in enumerate(sources)]
+        if not self.weighs_modalities:
+            return alpha, s.new_ones(*s.shape[:2], len(sources))
+        V_B_c = torch.stack([alpha[k] @ x.V_B_h for k, x in enumerate(sources)], 2)
+        v = additive_score(self.w_B.weight, self.W_B(s)[:, :, None], V_B_c)[:, :, 0]
+        return alpha, v.softmax(-1)
+
+    def _alpha(self, k: int, s: Tensor, x: Projections) -> Tensor:
+        if x.is_padding.shape[1] == 1:  # a softmax over one frame
+            return s.new_ones(*s.shape[:2], 1)
+        e = additive_score(self.w_A[k].get_parameter("weight"), self.W_A[k](s), x.V_A_h)
+        return e.masked_fill(x.is_padding[:, None], -torch.inf).softmax(-1)

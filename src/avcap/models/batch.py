@@ -1,4 +1,4 @@
-"""Features of several clips, padded to one length."""
+"""Padded batches of features and captions."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# A (time, width) array for each of a system's modalities, or None for one that the clip lacks.
+# One (time, width) array for each modality of a system, or None where the clip lacks that modality.
 ClipFeatures = Sequence[np.ndarray | None]
 T = TypeVar("T")
-USUAL_VECTORS = 256  # nearly three minutes of VGG-16
+LONG_CLIP_VECTORS = 256  # nearly three minutes of VGG-16 features
 
 
 class Sequences(NamedTuple):
@@ -20,16 +20,23 @@ class Sequences(NamedTuple):
     lengths: Tensor  # (clips,); 0 for a clip that lacks the modality
 
 
+class CaptionBatch(NamedTuple):
+    """Captions of a batch of clips. They stay on the CPU, so that indexing them never waits for a GPU."""
+
+    words: Tensor  # (captions, positions): <sos>, the words, <eos>, then padding
+    clips: Tensor  # (captions,): the index of each caption's clip, in ascending order
+
+
 def in_batches(items: Iterable[T], features_of: Callable[[T], ClipFeatures], size: int) -> Iterator[list[T]]:
-    """Runs of `size` items. They are shorter around a long clip, since the others would be padded to its length."""
+    """Batches of `size` consecutive items, or fewer around a long clip, to whose length the others get padded."""
     batch: list[T] = []
     longest = 0
     for item in items:
-        own = max((len(array) for array in features_of(item) if array is not None), default=0)
-        longest = max(longest, own, USUAL_VECTORS)
-        if batch and (len(batch) + 1) * longest > size * USUAL_VECTORS:
+        length = max((len(array) for array in features_of(item) if array is not None), default=0)
+        longest = max(longest, length, LONG_CLIP_VECTORS)
+        if batch and (len(batch) + 1) * longest > size * LONG_CLIP_VECTORS:
             yield batch
-            batch, longest = [], own
+            batch, longest = [], length
         batch.append(item)
     if batch:
         yield batch
@@ -44,3 +51,11 @@ def collate(clips: Sequence[ClipFeatures], widths: Sequence[int], device: torch.
             row[:length] = array
         batch.append(Sequences(*(torch.as_tensor(x).to(device, non_blocking=True) for x in (values, lengths))))
     return batch
+
+
+def drop_modalities(batch: list[Sequences], rate: float) -> list[Sequences]:
+    """Hide whole modalities at random, so that the model learns to use each one. Every clip keeps at least one."""
+    lengths = torch.stack([sequences.lengths for sequences in batch])
+    kept = lengths * (torch.rand(lengths.shape, device=lengths.device) >= rate)
+    kept = torch.where(kept.any(0), kept, lengths)
+    return [sequences._replace(lengths=row) for sequences, row in zip(batch, kept, strict=True)]

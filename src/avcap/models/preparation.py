@@ -1,4 +1,4 @@
-"""What is fitted to the training clips' features before any learning: a codebook, a PCA, a mean and a scale."""
+"""Feature preprocessing that is fitted to the training clips before training: a codebook, PCA and standardisation."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ UNDAMPED_WIDTH = 512
 
 
 class Preparation(nn.Module):
-    """Its buffers are saved with the model, so new clips and fine-tuning see features just as training did."""
+    """The buffers are saved with the model, so that inference and fine-tuning preprocess exactly as training did."""
 
     codebook: Tensor
     codebook_scale: Tensor
@@ -37,11 +37,11 @@ class Preparation(nn.Module):
 
     @property
     def is_blank(self) -> bool:
-        """No training clip had this modality, so the weights that would read it have learnt nothing."""
+        """True if no training clip had this modality, so that the weights which read it are untrained."""
         return not self.scale.any()
 
     def reduce(self, vectors: np.ndarray) -> np.ndarray:
-        """The steps that are taken once for each clip, ahead of batching."""
+        """Pooling and PCA. They are applied once to each clip, before batching."""
         return self._project(self._pool(vectors))
 
     def standardise(self, values: Tensor, is_present: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class Preparation(nn.Module):
         clips = [self._pool(vectors) for vectors in clips]
         if self.reading.pca:
             sample = sample_rows(clips, MAX_PCA_SAMPLE, random)
-            # Fewer clips than components leave the rest at zero.
+            # With fewer samples than components, the remaining components stay zero.
             kept = min(self.reading.pca, len(sample) - 1, sample.shape[1])
             axes = torch.linalg.svd(sample - sample.mean(0), full_matrices=False).Vh[:kept]
             self.components[:, :kept] = axes.T
@@ -68,8 +68,8 @@ class Preparation(nn.Module):
             variance = sum(np.square(vectors - mean).sum(0) for vectors in clips) / count
             deviation = np.sqrt(variance if self.reading.scaling == "each" else np.mean(variance))
             self.mean.copy_(torch.as_tensor(mean))
-            # Each weight takes steps of one size, so a layer moves in proportion to its input's width. Unless it is
-            # damped, a wide modality saturates its layer and drowns the others.
+            # Adam moves every weight by a similar amount, so a layer's output changes in proportion to its input width.
+            # Without damping, a wide modality saturates its layer and dominates the others.
             damping = min(1, UNDAMPED_WIDTH / self.width)
             self.scale.copy_(torch.as_tensor(damping / np.where(deviation > 1e-8, deviation, 1)))
 

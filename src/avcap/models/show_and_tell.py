@@ -1,4 +1,4 @@
-"""The captioner with no attention: its LSTM is given one vector for the clip, and then writes the sentence."""
+"""The captioner without attention: the LSTM's first input is one vector that summarises the clip."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from avcap.kernels.linear import Linear
 from avcap.kernels.lstm import State
-from avcap.models.captioner import Captioner, Context
+from avcap.models.captioner import Captioner, Sources
 from avcap.models.modality import Encoded
 from avcap.settings.captioner import ModelSettings, Reading
 
@@ -17,9 +17,9 @@ class ShowAndTell(Captioner):
         super().__init__(inputs, words, settings)
         self.show = Linear(sum(self.widths), settings.embedding)
 
-    def remember(self, encoded: list[Encoded]) -> tuple[Context, State]:
-        means = [(h * ~skip[..., None]).sum(1) / (~skip).sum(1, keepdim=True) for h, skip, _ in encoded]
-        return [], self.lstm.read(self.drop(self.show(torch.cat(means, -1)))[:, None])[1]
+    def start(self, encoded: list[Encoded]) -> tuple[Sources, State]:
+        means = [(h * ~pad[..., None]).sum(1) / (~pad).sum(1, keepdim=True) for h, pad, _ in encoded]
+        return [], self.lstm.run(self.drop(self.show(torch.cat(means, -1)))[:, None])[1]
 
-    def consult(self, states: Tensor, memory: Context) -> Tensor:
-        return states
+    def attend(self, s: Tensor, sources: Sources) -> Tensor:
+        return s

@@ -1,4 +1,4 @@
-"""A trained system and its folder, which holds all that is needed to caption a new video."""
+"""A trained captioner and its folder, which holds everything needed to caption a new video."""
 
 import json
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from avcap.settings.captioner import ModelSettings, Reading
 
 FORMAT_VERSION = 1
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
-SEARCH = "search.json"  # how the workflow last decoded it
+SEARCH = "search.json"  # the search settings that the workflow last used
 
 
 class Input(Settings):
@@ -46,10 +46,10 @@ class TrainedModel:
         if description["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a newer avcap. Upgrade avcap to read it.")
         inputs = [Input(**entry) for entry in description["inputs"]]
-        system = cls.untrained(inputs, Vocabulary(description["vocabulary"]), ModelSettings(**description["model"]))
-        system.captioner.load_state_dict(load_file(folder / WEIGHTS))
-        system.captioner.to(device).eval()
-        return system
+        model = cls.untrained(inputs, Vocabulary(description["vocabulary"]), ModelSettings(**description["model"]))
+        model.captioner.load_state_dict(load_file(folder / WEIGHTS))
+        model.captioner.to(device).eval()
+        return model
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         description = {

@@ -1,4 +1,4 @@
-"""The words that a captioner knows."""
+"""The mapping between words and token ids."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ class Vocabulary:
         self._ids = {word: index for index, word in enumerate(self.words, RESERVED)}
 
     def extended(self, captions: Iterable[Sequence[str]], min_count: int) -> "Vocabulary":
-        """With the new words that occur at least `min_count` times. Known words keep their ids."""
+        """A copy that adds the new words which occur at least `min_count` times. Known words keep their ids."""
         counts = Counter(word for caption in captions for word in caption if word not in self._ids)
         frequent = sorted((word for word in counts if counts[word] >= min_count), key=lambda w: (-counts[w], w))
         return Vocabulary([*self.words, *frequent])

@@ -1,1 +1,1 @@
-"""Captions from a collection of text, found by their similarity to a clip."""
+"""Captioning by retrieval: a clip gets the most similar captions from a collection of text."""

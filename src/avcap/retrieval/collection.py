@@ -1,4 +1,4 @@
-"""Gathering groups of captions. A group describes one clip, which nobody needs to have."""
+"""Reading collections of captions. A group is the captions of one clip, whose video is not needed."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from avcap.project import public_datasets
 from avcap.settings.files import read_config
 
 MAX_CAPTIONS = 1_000_000
-LEAST_ANSWERS = 10  # fewer could recur by chance
+MIN_HELD_OUT = 10  # with fewer held-out captions than this, matches could be chance
 CaptionsByClip = Mapping[str, Sequence[str]]
 
 log = logging.getLogger(__name__)
@@ -33,21 +33,22 @@ def read_collection(location: str) -> dict[str, list[str]]:
 
 
 def gather(locations: Iterable[str], train: CaptionsByClip, held_out: CaptionsByClip) -> list[list[str]]:
-    """The training clips' captions, and then the groups in `locations` that are about other clips."""
+    """The training clips' groups, then those in `locations`. Refuses a collection that leaks `held_out` captions."""
     groups = [list(captions) for captions in train.values()]
-    answers = _plain(*held_out.values()) - _plain(*groups)
-    own = {**train, **held_out}
+    held_out_only = _normalised(*held_out.values()) - _normalised(*groups)
+    known = {**train, **held_out}
     for location in dict.fromkeys(locations):
         found = read_collection(location)
         # Ids such as 1, 2, 3 recur in unrelated sets, so an id alone does not make it the same clip.
-        others = [texts for name, texts in found.items() if not (name in own and _plain(texts) & _plain(own[name]))]
+        others = [x for name, x in found.items() if not (name in known and _normalised(x) & _normalised(known[name]))]
         log.info("%s has %d groups, of which %d are about other clips", location, len(found), len(others))
         if (count := sum(map(len, [*groups, *others]))) > MAX_CAPTIONS:
             raise UserError(f"There are {count:,} captions to learn from; the limit is {MAX_CAPTIONS:,}.")
-        if len(answers) >= LEAST_ANSWERS and 2 * (leaked := len(answers & _plain(*others))) > len(answers):
+        leaked = len(held_out_only & _normalised(*others)) if len(held_out_only) >= MIN_HELD_OUT else 0
+        if 2 * leaked > len(held_out_only):
             raise UserError(
-                f"{location} holds {leaked:,} of the {len(answers):,} captions that only validation and test clips "
-                "have, so scores would mean nothing. Remove those, or give them their clips' ids."
+                f"{location} holds {leaked:,} of the {len(held_out_only):,} captions that only validation and test "
+                "clips have, so scores would mean nothing. Remove those, or give them their clips' ids."
             )
         groups += others
     if len(groups) < 2:
@@ -55,5 +56,5 @@ def gather(locations: Iterable[str], train: CaptionsByClip, held_out: CaptionsBy
     return groups
 
 
-def _plain(*groups: Iterable[str]) -> set[str]:
+def _normalised(*groups: Iterable[str]) -> set[str]:
     return {" ".join(caption.casefold().rstrip(". ").split()) for captions in groups for caption in captions}

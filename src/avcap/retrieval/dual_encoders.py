@@ -1,4 +1,4 @@
-"""Which encoders have a text tower, and where its files are. Planning reads this."""
+"""Dual encoders, whose features are aligned with a text tower's. Planning imports this, so it avoids torch."""
 
 from pathlib import Path
 from typing import TypeGuard

@@ -1,4 +1,4 @@
-"""A vector for each group of captions, in the space of an encoder's features."""
+"""Embedding groups of captions in the same space as an encoder's features."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,17 +18,17 @@ from avcap.settings.hardware import Hardware
 from avcap.settings.texts import TextSettings
 
 RIDGE = 0.2
-WORDS_WEIGHT = 0.5  # beside the guide's unit vector
-MOST_WORDS = 4000
+WORDS_WEIGHT = 0.5  # the scale of the bag-of-words inputs, relative to the guide's unit vector
+MAX_WORDS = 4000
 ROWS_AT_ONCE = 4096
 
 
 def embed_groups(
     groups: Sequence[Sequence[str]], encoder: Aligned, settings: TextSettings, hardware: Hardware, resume: Path
 ) -> np.ndarray:
-    """The mean of each group's unit vectors, in float16. It is short where the captions disagree.
+    """The mean of each group's unit vectors, in float16. Its norm is smaller the more the captions disagree.
 
-    Finished work is kept in the folder `resume`, which the caller removes once the result is safe.
+    Partial results go to the folder `resume`, which the caller should remove once it has saved the result.
     """
     places = {text: at for at, text in enumerate(dict.fromkeys(text for group in groups for text in group))}
     vectors = _embed(list(places), encoder, settings, hardware, resume)
@@ -46,20 +46,20 @@ def _embed(
     def embedded(texts: list[str], model: Aligned) -> np.ndarray:
         folder = tower_folder(model.weights, type(model))
         tower = (clip_tower if isinstance(model, XClip) else siglip_tower)(folder, runtime)
-        # A hub model's folder is named for its revision.
+        # A hub model's folder is named after its revision.
         name = digest([folder.name, model.weights, model.weights_identity(), hardware.precision, texts])
         return tower(texts, resume / f"{name}.float16")
 
     if not is_estimated(encoder, len(captions), settings):
         return embedded(captions, encoder)
-    # SigLIP's tower is twelve times as slow as CLIP's. It reads a sample, and a regression carries that to the rest.
+    # SigLIP's tower is twelve times slower than CLIP's, so it embeds only a sample. The rest are predicted from it.
     guide = embedded(captions, XClip(model="xclip", weights=settings.guide))
     sample = np.random.default_rng(0).permutation(len(captions))[: settings.exact]
     return estimate(captions, guide, sample, embedded([captions[at] for at in sample], encoder))
 
 
 def estimate(captions: Sequence[str], guide: np.ndarray, sample: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each caption's vector, by ridge regression on its words and its `guide` vector. The `sample`'s are `known`."""
+    """Predict each caption's vector by ridge regression on its words and `guide` vector, fitted on the `sample`."""
     words = _word_counts(captions, sample)
 
     def inputs(rows: np.ndarray) -> torch.Tensor:
@@ -81,9 +81,9 @@ def estimate(captions: Sequence[str], guide: np.ndarray, sample: np.ndarray, kno
 
 
 def _word_counts(captions: Sequence[str], sample: np.ndarray) -> csr_array:
-    """(captions, words), for the words that recur in the sample. Each row is scaled to about one length."""
+    """A (captions, words) bag of the words that recur in the sample. Rows are scaled to similar norms."""
     counts = Counter(word for at in sample for word in dict.fromkeys(tokenize(captions[at])))
-    columns = {word: at for at, (word, count) in enumerate(counts.most_common(MOST_WORDS)) if count > 1}
+    columns = {word: at for at, (word, count) in enumerate(counts.most_common(MAX_WORDS)) if count > 1}
     rows = [[columns[word] for word in tokenize(caption) if word in columns] for caption in captions]
     lengths = np.array([len(row) for row in rows])
     values = np.repeat(WORDS_WEIGHT / np.sqrt(lengths + 1), lengths).astype(np.float32)

@@ -1,4 +1,4 @@
-"""A memory's folder, which holds all that is needed to caption a new video."""
+"""Saving and loading a retrieval memory. Its folder holds everything needed to caption a new video."""
 
 import json
 from pathlib import Path
@@ -19,7 +19,7 @@ VECTORS, DESCRIPTION = "memory.safetensors", "memory.json"
 
 
 def check_room_for_memory(folder: Path, overwrite: bool) -> None:
-    """Made before the long work, so that a folder which cannot be written shows at once."""
+    """Call this before the slow work, so that an unusable output folder is reported at once."""
     if (folder / DESCRIPTION).exists():
         if not overwrite:
             raise UserError(f"{folder} holds a memory already. Add --overwrite, or change -o.")

@@ -1,4 +1,4 @@
-"""A memory: groups of captions with their vectors, which gives a clip the captions of the groups nearest to it."""
+"""A retrieval memory: groups of captions with their embeddings. A clip gets the captions of the nearest groups."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,26 +20,26 @@ from avcap.models.batch import ClipFeatures
 from avcap.search.mbr import choose
 from avcap.settings.texts import MemorySettings
 
-# A group that is near to every clip says little of any one. So each loses a share of its similarity to the usual clip.
-USUAL_CLIP_SHARE = 0.5
+# Some groups (hubs) are close to every clip. To demote them, this much of the mean clip is subtracted from a query.
+CENTRING = 0.5
 CLIPS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class Index:
-    """One encoder's view of the groups."""
+    """The groups' embeddings in one encoder's space."""
 
     name: str
     features: dict[str, Any]  # the encoder's settings
     groups: Tensor  # (groups, width), in float16
-    usual: Tensor  # (width,); taken from each clip's vector
+    usual: Tensor  # (width,): the scaled mean of the training clips, which is subtracted from each query
 
     @classmethod
     def of(cls, name: str, features: dict[str, Any], groups: np.ndarray, clips: Sequence[np.ndarray] = ()) -> "Index":
         """`clips` are the training clips' features, if there are any."""
         usual = np.zeros(groups.shape[1], np.float32)
         if clips:
-            usual = USUAL_CLIP_SHARE * np.mean([direction(vectors) for vectors in clips], axis=0)
+            usual = CENTRING * np.mean([clip_embedding(vectors) for vectors in clips], axis=0)
         return cls(name, features, torch.from_numpy(groups), torch.from_numpy(usual))
 
 
@@ -53,43 +53,43 @@ class Memory:
     def retrieve(
         self, clips: Mapping[str, ClipFeatures], runtime: Runtime, threads: int = 1
     ) -> Iterator[tuple[str, list[Hypothesis]]]:
-        """Each clip's list. It is empty for a clip with no pictures."""
-        return zip(clips, each_ahead(self._listed, self._nearest(list(clips.values()), runtime), threads), strict=True)
+        """Each clip's n-best list, which is empty for a clip with no video."""
+        return zip(clips, each_ahead(self._nbest, self._nearest(list(clips.values()), runtime), threads), strict=True)
 
     def _nearest(self, clips: Sequence[ClipFeatures], runtime: Runtime) -> Iterator[list[tuple[int, float]]]:
-        """For each clip, the likeliest groups and their odds."""
+        """For each clip, the indices and probabilities of its nearest groups."""
         tables = [space.groups.to(runtime.device, torch.float32) for space in self.spaces]
         for start in range(0, len(clips), CLIPS_AT_ONCE):
-            some = clips[start : start + CLIPS_AT_ONCE]
-            is_seen = [all(vectors is not None for vectors in clip) for clip in some]
-            seen = [clip for clip, yes in zip(some, is_seen, strict=True) if yes]
-            logits = torch.zeros(len(seen), len(self.groups), device=runtime.device)
-            for space, table, own in zip(self.spaces, tables, zip(*seen, strict=True), strict=False):
-                queries = torch.from_numpy(np.stack([*map(direction, own)])) - space.usual
+            batch = clips[start : start + CLIPS_AT_ONCE]
+            has_video = [all(vectors is not None for vectors in clip) for clip in batch]
+            usable = [clip for clip, yes in zip(batch, has_video, strict=True) if yes]
+            logits = torch.zeros(len(usable), len(self.groups), device=runtime.device)
+            for space, table, features in zip(self.spaces, tables, zip(*usable, strict=True), strict=False):
+                queries = torch.from_numpy(np.stack([*map(clip_embedding, features)])) - space.usual
                 similarity = queries.to(runtime.device) @ table.T
-                # In deviations, which mean the same for any encoder, and for groups of any size.
+                # Dividing by the standard deviation makes similarities comparable across encoders and group sizes.
                 logits += similarity / similarity.std(1, keepdim=True).clamp(min=1e-9)
-            best, groups = logits.mul_(self.settings.sharpness / len(tables)).topk(
-                min(self.settings.nbest, len(self.groups))
-            )
+            logits *= self.settings.sharpness / len(tables)
+            best, groups = logits.topk(min(self.settings.nbest, len(self.groups)))
             found = map(partial(zip, strict=True), groups.tolist(), best.double().softmax(1).tolist())
-            yield from ([*next(found)] if yes else [] for yes in is_seen)
+            yield from ([*next(found)] if yes else [] for yes in has_video)
 
-    def _listed(self, nearest: list[tuple[int, float]]) -> list[Hypothesis]:
-        """A group's probability is shared among its captions."""
-        shares = ((text, odds / len(self.groups[at])) for at, odds in nearest if odds for text in self.groups[at])
+    def _nbest(self, nearest: list[tuple[int, float]]) -> list[Hypothesis]:
+        """Each group's probability is divided equally among its captions."""
+        shares = ((text, p / len(self.groups[group])) for group, p in nearest if p for text in self.groups[group])
         mass: dict[str, float] = defaultdict(float)
         for text, share in islice(shares, self.settings.nbest):
             mass[text] += share
         if not mass:
             return []
-        # The likeliest caption is one annotator's whim. The one that agrees best with all leads, as its equal.
-        [leader] = choose([(1.0, _hypotheses(mass))], lambda found: cider_matrix(found.tokens, self.idf), [1.0])
-        return _hypotheses({leader: 0.0, **mass} | {leader: max(mass.values())})
+        # The most probable caption is just one annotator's wording. So put the MBR choice first instead, by raising its
+        # probability to the maximum.
+        [consensus] = choose([(1.0, _hypotheses(mass))], lambda found: cider_matrix(found.tokens, self.idf), [1.0])
+        return _hypotheses({consensus: 0.0, **mass} | {consensus: max(mass.values())})
 
 
-def direction(vectors: np.ndarray) -> np.ndarray:
-    """A clip as one unit vector."""
+def clip_embedding(vectors: np.ndarray) -> np.ndarray:
+    """The normalised mean of a clip's normalised vectors."""
 
     def unit(x: np.ndarray) -> np.ndarray:
         return x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-12)

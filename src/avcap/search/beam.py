@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from avcap.kernels.linear import FINE, rounded
+from avcap.kernels.linear import FINE, pad_rows
 from avcap.models.batch import Sequences
 from avcap.models.captioner import Captioner
 from avcap.models.vocabulary import PAD, SOS
@@ -16,48 +16,49 @@ from avcap.settings.captioner import SearchSettings
 def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettings) -> tuple[Tensor, Tensor]:
     """Each clip's best finished captions, best first.
 
-    Returns word ids, (clips, nbest, max_words), and log probabilities that include <eos>, (clips, nbest).
-    Those are minus infinity where the beam found fewer captions. A caption has at least one word, and only known ones.
+    Returns token ids, (clips, nbest, max_words), and log probabilities that include <eos>, (clips, nbest), which are
+    minus infinity where the beam found too few captions. A caption has at least one word, and never <unk>.
     """
-    memory, state = model.encode(batch)
+    sources, state = model.encode(batch)
     clips, device = state[0].shape[1], state[0].device
     best_words = torch.full((clips, settings.nbest, settings.max_words), PAD, device=device)
     best_scores = torch.full((clips, settings.nbest), -torch.inf, device=device)
-    live = parents = torch.arange(clips, device=device)
-    words = torch.full((clips, 1, 1), SOS, device=device)  # (live clips, beam, words so far)
+    open_clips = parents = torch.arange(clips, device=device)  # a clip is open while it has active hypotheses
+    words = torch.full((clips, 1, 1), SOS, device=device)  # (open clips, beam, words so far)
     scores = torch.zeros(clips, 1, device=device)
-    hopeful = torch.ones(clips, 1, dtype=torch.bool)  # on the CPU
+    is_active = torch.ones(clips, 1, dtype=torch.bool)  # kept on the CPU, because it decides the shapes
 
     for length in range(settings.max_words + 1):
         width = scores.shape[1]
-        state = model.lstm.branch(model.embed.weight, words[:, :, -1].flatten(), state, parents.flatten())
-        hidden = model.consult(state[0].reshape(len(live), width, -1), memory).flatten(0, 1)
-        following = _continuations(model, hidden, scores, hopeful)
+        state = model.lstm.beam_step(model.embed.weight, words[:, :, -1].flatten(), state, parents.flatten())
+        hidden = model.attend(state[0].reshape(len(open_clips), width, -1), sources).flatten(0, 1)
+        continuations = _continuations(model, hidden, scores, is_active)
 
         if length:
-            # Every caption in the beam may end here, and doing so takes no place from one that goes on.
+            # Every hypothesis may end here. Finished ones are kept separately, so they do not narrow the beam.
             ending = pad(words[:, :, 1:], (0, settings.max_words - length), value=PAD)
-            best_scores[live], order = torch.cat([best_scores[live], following.endings], 1).topk(settings.nbest)
-            best_words[live] = torch.cat([best_words[live], ending], 1).take_along_dim(order[..., None], 1)
+            candidates = torch.cat([best_scores[open_clips], continuations.eos_scores], 1)
+            best_scores[open_clips], order = candidates.topk(settings.nbest)
+            best_words[open_clips] = torch.cat([best_words[open_clips], ending], 1).take_along_dim(order[..., None], 1)
 
-        scores, parents, chosen = following.best(settings.beam)
-        # Probabilities only fall, so nothing comes of a caption that already trails its clip's last finished one.
-        scores.masked_fill_(~(scores > best_scores[live, -1:]), -torch.inf)
-        hopeful = (scores > -torch.inf).cpu()
-        if not (kept := int(hopeful.sum(1).max())):
+        scores, parents, chosen = continuations.best(settings.beam)
+        # Scores only fall as words are added, so prune any hypothesis that is already below the clip's n-th best.
+        scores.masked_fill_(~(scores > best_scores[open_clips, -1:]), -torch.inf)
+        is_active = (scores > -torch.inf).cpu()
+        if not (kept := int(is_active.sum(1).max())):
             break
-        going_on = hopeful[:, 0].nonzero()[:, 0]
-        hopeful, going_on = hopeful[going_on, :kept], going_on.to(device, non_blocking=True)
-        if len(going_on) < len(live):
-            memory = [tuple(part[going_on] for part in modality) for modality in memory]
-        live, scores = live[going_on], scores[going_on, :kept]
-        parents = going_on[:, None] * width + parents[going_on, :kept]
-        words = torch.cat([words.flatten(0, 1)[parents], chosen[going_on, :kept, None]], 2)
+        remaining = is_active[:, 0].nonzero()[:, 0]
+        is_active, remaining = is_active[remaining, :kept], remaining.to(device, non_blocking=True)
+        if len(remaining) < len(open_clips):
+            sources = [source._make(x if x is None else x[remaining] for x in source) for source in sources]
+        open_clips, scores = open_clips[remaining], scores[remaining, :kept]
+        parents = remaining[:, None] * width + parents[remaining, :kept]
+        words = torch.cat([words.flatten(0, 1)[parents], chosen[remaining, :kept, None]], 2)
     return best_words, best_scores
 
 
-def _continuations(model: Captioner, hidden: Tensor, scores: Tensor, hopeful: Tensor) -> Continuations:
-    """Only hopeful captions pay for the output layer. The others borrow a row, and their scores stay minus infinity."""
-    wanted = rounded(hopeful.flatten().nonzero()[:, 0], FINE).to(hidden.device, non_blocking=True)
-    rows = (hopeful.flatten().cumsum(0) - 1).view_as(hopeful).to(hidden.device, non_blocking=True)
-    return Continuations(model.output(hidden.index_select(0, wanted)), rows, scores)
+def _continuations(model: Captioner, hidden: Tensor, scores: Tensor, is_active: Tensor) -> Continuations:
+    """Skip the output layer for pruned hypotheses. They point at another's logits, and keep a score of -inf."""
+    active = pad_rows(is_active.flatten().nonzero()[:, 0], FINE).to(hidden.device, non_blocking=True)
+    rows = (is_active.flatten().cumsum(0) - 1).view_as(is_active).to(hidden.device, non_blocking=True)
+    return Continuations(model.output(hidden.index_select(0, active)), rows, scores)

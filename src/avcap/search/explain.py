@@ -27,9 +27,9 @@ def modality_attention(
     runtime: Runtime,
     lengths: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """A record for each clip, unless the model has no attention. By modality, it has a value for each of the `words`:
+    """A record for each clip, or none if the model has no attention. For each modality and word, a record gives:
 
-    - `attention`: beta, if the model weighs its modalities;
+    - `attention`: the modality's weight beta, if the model weighs its modalities;
     - `moments`: the time in seconds of the vector with the largest alpha, if the clip has several vectors;
     - `peaks`: that alpha.
 
@@ -40,32 +40,33 @@ def modality_attention(
         return
     encoders = [encoder_from_features(entry.features) for entry in system.inputs] if lengths else []
 
-    def records(some: Sequence[str]) -> Iterator[dict[str, Any]]:
-        words = {clip_id: captions[clip_id].split(" ") for clip_id in some}
-        encoded = pad_sequence([torch.tensor(system.vocabulary.encode(own)) for own in words.values()], True)
+    def records(clip_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
+        words = {clip_id: captions[clip_id].split(" ") for clip_id in clip_ids}
+        encoded = pad_sequence([torch.tensor(system.vocabulary.encode(caption)) for caption in words.values()], True)
         with torch.inference_mode(), runtime.autocast():
-            memory, state = model.encode(model.collate([features[clip_id] for clip_id in words]))
-            alpha, beta = model.attend(model.read(encoded.to(runtime.device), state)[0], memory)
-        shares = _rounded(beta.transpose(1, 2))
+            sources, state = model.encode(model.collate([features[clip_id] for clip_id in words]))
+            s, _ = model.lstm.run(model.embed(encoded.to(runtime.device)), state)
+            alpha, beta = model.attention_weights(s, sources)
+        weights = _rounded(beta.transpose(1, 2))
         peaks, places = [_rounded(a.amax(-1)) for a in alpha], [a.argmax(-1).tolist() for a in alpha]
-        for row, (clip_id, own) in enumerate(words.items()):
-            record: dict[str, Any] = {"id": clip_id, "words": own, "attention": {}, "moments": {}, "peaks": {}}
+        for row, (clip_id, caption) in enumerate(words.items()):
+            record: dict[str, Any] = {"id": clip_id, "words": caption, "attention": {}, "moments": {}, "peaks": {}}
             for k, (entry, vectors) in enumerate(zip(system.inputs, features[clip_id], strict=True)):
                 if model.weighs_modalities:
-                    record["attention"][entry.name] = shares[row][k][: len(own)]
+                    record["attention"][entry.name] = weights[row][k][: len(caption)]
                 if lengths and vectors is not None and len(vectors) > 1:
                     times = vector_times(encoders[k], len(vectors), lengths[encoders[k].modality][clip_id])
-                    record["moments"][entry.name] = [round(times[place], 2) for place in places[k][row][: len(own)]]
-                    record["peaks"][entry.name] = peaks[k][row][: len(own)]
+                    record["moments"][entry.name] = [round(times[place], 2) for place in places[k][row][: len(caption)]]
+                    record["peaks"][entry.name] = peaks[k][row][: len(caption)]
             yield record
 
     halving = Halving()
     for batch in in_batches(captions, features.__getitem__, CLIPS_PER_BATCH):
-        yield from chain(*halving.map(lambda some: list(records(some)), batch))
+        yield from chain(*halving.map(lambda clip_ids: list(records(clip_ids)), batch))
 
 
 def vector_times(encoder: Encoder, vectors: int, seconds: float) -> list[float]:
-    """The middle of what each vector describes. Without windows to go by, the vectors share the clip equally."""
+    """The time at the middle of each vector's window. If the windows are unknown, they divide the clip equally."""
     if isinstance(encoder, VisualEncoder):
         starts = window_starts(encoder, round(seconds * FPS))
         if len(starts) == vectors:
@@ -73,5 +74,5 @@ def vector_times(encoder: Encoder, vectors: int, seconds: float) -> list[float]:
     return [(place + 0.5) * seconds / vectors for place in range(vectors)]
 
 
-def _rounded(shares: torch.Tensor) -> list[Any]:
-    return shares.cpu().double().round(decimals=3).tolist()
+def _rounded(weights: torch.Tensor) -> list[Any]:
+    return weights.cpu().double().round(decimals=3).tolist()

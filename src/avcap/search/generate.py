@@ -1,4 +1,4 @@
-"""N-best lists for many clips."""
+"""N-best lists for many clips, by beam search in batches."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -21,17 +21,19 @@ MAX_CLIPS_PER_BATCH = 128
 
 
 def generate(
-    system: TrainedModel, clips: Mapping[str, ClipFeatures], settings: SearchSettings, runtime: Runtime
+    model: TrainedModel, clips: Mapping[str, ClipFeatures], settings: SearchSettings, runtime: Runtime
 ) -> Iterator[tuple[str, list[Hypothesis]]]:
-    """The lists, in the order of `clips`, whose features have been through the captioner's `reduce`."""
+    """Each clip's n-best list, in order. The features must already have been through `Captioner.reduce`."""
     hypotheses, halving = runtime.batch_size(cpu=400, gpu=12_800), Halving()
     prepared: dict[Tensor, Any] = {}
 
-    def search(some: Sequence[str]) -> list[list[Hypothesis]]:
+    def search(clip_ids: Sequence[str]) -> list[list[Hypothesis]]:
         with runtime.autocast(), fixed_weights(prepared):
-            words, scores = beam_search(system.captioner, system.captioner.collate([clips[i] for i in some]), settings)
+            words, scores = beam_search(
+                model.captioner, model.captioner.collate([clips[i] for i in clip_ids]), settings
+            )
         return [
-            [Hypothesis(system.vocabulary.decode(c), round(p, 5)) for c, p in zip(*found, strict=True) if p > -inf]
+            [Hypothesis(model.vocabulary.decode(c), round(p, 5)) for c, p in zip(*found, strict=True) if p > -inf]
             for found in zip(words.tolist(), scores.tolist(), strict=True)
         ]
 

@@ -1,4 +1,4 @@
-"""Settings of a captioner: its shape, its training and its search."""
+"""Settings of a captioner's architecture, training and beam search."""
 
 from typing import Annotated, Literal
 
@@ -14,23 +14,23 @@ Scaling = Literal["each", "shared", "none"]
 
 
 class Reading(Settings):
-    """How a captioner reads one encoder's vectors. None of this changes the stored features."""
+    """How a captioner preprocesses and encodes one encoder's vectors. None of this changes the stored features."""
 
-    pool: Literal["mean", "codebook"] | None = None  # to one vector a clip
+    pool: Literal["mean", "codebook"] | None = None  # reduces a clip to one vector
     codebook_size: PositiveInt = 4096
     pca: PositiveInt | None = None
-    scaling: Scaling = "shared"  # centred, then divided by each value's own deviation, or by one that all share
+    scaling: Scaling = "shared"  # after centring, divide by each dimension's own deviation, or by a shared one
     layer: Layer = "projection"
 
 
 class ModelSettings(Settings):
     decoder: Literal["attention", "show_and_tell"] = "attention"
     fusion: Literal["attention", "naive"] = "attention"
-    projection: PositiveInt = 512  # also the cells of a BLSTM
+    projection: PositiveInt = 512  # also the number of cells in each direction of a BLSTM
     cells: PositiveInt = 512
     embedding: PositiveInt = 256
     attention: PositiveInt = 256
-    hidden_layer: bool = True  # the paper's g
+    hidden_layer: bool = True  # whether g, the output layer's input, goes through a tanh as in the paper
     dropout: Rate = 0.3
     feature_dropout: Rate = 0.3
     modality_dropout: Rate = 0.2
@@ -39,7 +39,7 @@ class ModelSettings(Settings):
 class TrainingSettings(Settings):
     seed: NonNegativeInt = 0
     optimiser: Literal["adamw", "rmsprop"] = "adamw"
-    learning_rate: PositiveFloat | None = None  # like the weight decay, by default what suits the optimiser
+    learning_rate: PositiveFloat | None = None  # the default depends on the optimiser, as does that of weight_decay
     fine_tuning_rate: PositiveFloat = 3e-4  # the learning rate after pre-training
     weight_decay: NonNegativeFloat | None = None
     label_smoothing: Rate = 0.1

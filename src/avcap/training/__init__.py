@@ -1,1 +1,1 @@
-"""Fitting a captioner."""
+"""Training a captioner."""

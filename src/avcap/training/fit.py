@@ -1,4 +1,4 @@
-"""From features and captions to a trained system."""
+"""The training loop, with early stopping and checkpoints."""
 
 import copy
 import io
@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,9 @@ from avcap.training.examples import Examples
 from avcap.training.trainer import Trainer
 from avcap.training.validation import Validation
 
-CHECKPOINT_VERSION = 3  # raise it when the trainer's state changes its form
+CHECKPOINT_VERSION = 3  # increase it when the layout of the trainer's state changes
 SECONDS_PER_CHECKPOINT = 60.0
-# A smaller gain is kept, but does not buy more epochs.
-LEAST_GAIN = 1e-3
+MIN_GAIN = 1e-3  # a smaller gain can still make an epoch the best one, but does not reset the patience
 DIVERGED_HINT = "Lower training.learning_rate, or look for values in the features that are not finite."
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class TrainingData:
     features: Mapping[str, ClipFeatures]
     train: Mapping[str, Sequence[str]]  # captions, by clip
     val: Mapping[str, Sequence[str]]
-    words: Vocabulary = field(default_factory=Vocabulary)  # to know, however rare they are in `train`
+    words: Vocabulary = field(default_factory=Vocabulary)  # included even if they are rare in `train`
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Fitted:
 
 
 class Diverged(UserError):
-    """The loss stopped being finite. `best` is the best epoch before that, if there was one."""
+    """The loss became NaN or infinite. `best` is the best epoch before that, if there was one."""
 
     def __init__(self, message: str, best: Fitted | None) -> None:
         super().__init__(message)
@@ -67,8 +67,8 @@ def fit(
     checkpoint: Path | None = None,
 ) -> Fitted:
     """Train until validation stops improving, and return the best epoch. An existing `checkpoint` is resumed."""
-    train, val = ({i: [tokenize(c) for c in own] for i, own in split.items()} for split in (data.train, data.val))
-    system = _starting_point(data, [c for own in train.values() for c in own], model, settings, runtime, pretrained)
+    train, val = ({i: [*map(tokenize, split[i])] for i in split} for split in (data.train, data.val))
+    system = _initial_model(data, list(chain(*train.values())), model, settings, runtime, pretrained)
     examples = Examples(system, data.features, train, settings)
     validation = Validation(system, Examples(system, data.features, val, settings), data.val, runtime)
     trainer = Trainer(system.captioner, settings, runtime)
@@ -82,12 +82,12 @@ def fit(
 
     def best() -> Fitted:
         system.captioner.load_state_dict(best_weights)
-        return Fitted(system, int(np.argmax(merits)) + 1, history)
+        return Fitted(system, int(np.argmax(scores)) + 1, history)
 
-    merits = [validation.merit(measures) for measures in history]
+    scores = [validation.score(measures) for measures in history]
     patience = max(settings.patience, settings.patience_updates / len(examples))
     saved_at = time.monotonic()
-    while len(history) < settings.max_epochs and _epochs_without_gain(merits) < patience:
+    while len(history) < settings.max_epochs and _epochs_without_gain(scores) < patience:
         epoch, started = len(history) + 1, time.monotonic()
         loss = trainer.run_epoch(examples, epoch, name)
         measures = {"train_loss": loss, **(validation.measure() if np.isfinite(loss) else {})}
@@ -96,8 +96,8 @@ def fit(
             raise Diverged(message, best() if history else None)
         history.append({"epoch": epoch, **measures, "seconds": time.monotonic() - started})
         log.info(", ".join(f"{key} {value:.4g}" for key, value in history[-1].items()))
-        merits.append(validation.merit(measures))
-        if np.argmax(merits) == epoch - 1:
+        scores.append(validation.score(measures))
+        if np.argmax(scores) == epoch - 1:
             best_weights = copy.deepcopy(system.captioner.state_dict())
         if checkpoint and time.monotonic() - saved_at >= SECONDS_PER_CHECKPOINT:
             _save(checkpoint, {"trainer": trainer.state_dict(), "history": history, "best": best_weights})
@@ -112,14 +112,14 @@ def _save(checkpoint: Path, state: dict[str, Any]) -> None:
         temporary.write_bytes(buffer.getbuffer())
 
 
-def _epochs_without_gain(merits: Sequence[float]) -> int:
+def _epochs_without_gain(scores: Sequence[float]) -> int:
     best, since = -np.inf, 0
-    for merit in merits:
-        best, since = (merit, 0) if merit > best + LEAST_GAIN else (best, since + 1)
+    for score in scores:
+        best, since = (score, 0) if score > best + MIN_GAIN else (best, since + 1)
     return since
 
 
-def _starting_point(
+def _initial_model(
     data: TrainingData,
     captions: list[list[str]],
     model: ModelSettings,
@@ -136,11 +136,11 @@ def _starting_point(
     system = TrainedModel.untrained(data.inputs, vocabulary, model)
     captioner = system.captioner.to(runtime.device)
     if pretrained:
-        # The weights were learnt on features as that system prepared them, so its statistics and codebook stay too.
-        # Only the word tables have grown, at their ends.
-        learnt = pretrained.captioner.state_dict()
+        # The pre-trained statistics and codebook are copied too, because the weights depend on them. Only the embedding
+        # and output tables can be longer than before, with the new words at the end.
+        saved = pretrained.captioner.state_dict()
         for key, tensor in captioner.state_dict().items():
-            tensor[: len(learnt[key])] = learnt[key]
+            tensor[: len(saved[key])] = saved[key]
     for k, preparation in enumerate(captioner.preparations):
         if not pretrained or preparation.is_blank:
             present = [x for clip_id in data.train if (x := data.features[clip_id][k]) is not None]

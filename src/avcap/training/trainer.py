@@ -1,4 +1,4 @@
-"""Updating a captioner's weights, an epoch at a time."""
+"""Optimising a captioner's weights, one epoch at a time."""
 
 import copy
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from avcap.kernels.optimisers import Optimiser, move_towards
 from avcap.kernels.runtime import Runtime
 from avcap.models.captioner import Captioner
 from avcap.settings.captioner import TrainingSettings
-from avcap.training.examples import Examples, Hand
+from avcap.training.examples import Example, Examples
 
 WARM_UP_UPDATES = 30
 MAX_GRADIENT_NORM = 5.0
@@ -24,7 +24,7 @@ LEARNING_RATE = {"adamw": 2e-3, "rmsprop": 5e-4}
 
 
 class Trainer:
-    """Also keeps `average`, a moving average of the weights. It is steadier, so it is what is validated and saved."""
+    """Trains `learner`. `average` is a moving average of its weights, and is the model that is validated and saved."""
 
     def __init__(self, captioner: Captioner, settings: TrainingSettings, runtime: Runtime) -> None:
         self.average, self.learner = captioner.eval(), copy.deepcopy(captioner).train()
@@ -36,16 +36,17 @@ class Trainer:
         self._halving = Halving()
 
     def run_epoch(self, examples: Examples, epoch: int, name: str) -> float:
-        """The mean loss for a word. Chance depends on the seed and epoch alone, so a resumed run is the same run."""
+        """Returns the mean loss per word. Randomness depends only on the seed and epoch, so resuming is exact."""
         random = np.random.default_rng([self.settings.seed, epoch])
         torch.manual_seed(random.integers(2**63))
         total = torch.zeros((), device=self.runtime.device)
 
-        def add_gradients(hands: Sequence[Hand]) -> torch.Tensor:
+        def add_gradients(batch: Sequence[Example]) -> torch.Tensor:
             with self.runtime.autocast():
-                hidden, words = self.learner(*examples.collate(hands))
+                hidden, words = self.learner(*examples.collate(batch))
                 loss = word_loss(hidden, self.learner.output, words, self.settings.label_smoothing)
-            # Not the batch's own mean, which would give the words of short captions more weight.
+            # Divide by the mean number of words in a batch. Dividing by this batch's own number would give the words of
+            # short captions more weight.
             loss = loss * (len(examples) / examples.word_count)
             loss.backward()
             return loss.detach()
@@ -58,9 +59,9 @@ class Trainer:
     def _update(self) -> None:
         self.updates += 1
         self.optimiser.step(self.rate * min(1, self.updates / WARM_UP_UPDATES), MAX_GRADIENT_NORM)
-        # The average is short at first, or the initial weights would linger in it.
-        kept = min(self.settings.averaging, self.updates / (self.updates + 9))
-        move_towards(list(self.average.parameters()), self.weights, 1 - kept)
+        # The decay starts low, so that the average soon forgets the random initial weights.
+        decay = min(self.settings.averaging, self.updates / (self.updates + 9))
+        move_towards(list(self.average.parameters()), self.weights, 1 - decay)
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("average", "learner")}

@@ -1,4 +1,4 @@
-"""Measuring a system on the validation clips after each epoch."""
+"""Scoring a model on the validation clips after each epoch."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,16 +12,16 @@ from avcap.metrics.scorer import Scorer
 from avcap.models.trained_model import TrainedModel
 from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
-from avcap.training.examples import Examples, Hand
+from avcap.training.examples import Example, Examples
 
 QUICK_SEARCH = SearchSettings(nbest=1, beam=3)
 
 
 class Validation:
     def __init__(
-        self, system: TrainedModel, examples: Examples, references: Mapping[str, Sequence[str]], runtime: Runtime
+        self, model: TrainedModel, examples: Examples, references: Mapping[str, Sequence[str]], runtime: Runtime
     ) -> None:
-        self.system, self.examples, self.runtime = system, examples, runtime
+        self.model, self.examples, self.runtime = model, examples, runtime
         self.criterion, self._halving = examples.settings.select_by, Halving()
         self.scorer = None if self.criterion == "loss" else Scorer(references, metrics=(self.criterion,))
 
@@ -31,15 +31,15 @@ class Validation:
         total = sum(sum(self._halving.map(self._loss, batch)) for batch in batches)
         measures = {"loss": total / self.examples.word_count}
         if self.scorer and np.isfinite(total):
-            lists = generate(self.system, self.examples.features, QUICK_SEARCH, self.runtime)
-            measures |= self.scorer.corpus({clip_id: found[0].caption for clip_id, found in lists})
+            lists = generate(self.model, self.examples.features, QUICK_SEARCH, self.runtime)
+            measures |= self.scorer.corpus({clip_id: nbest[0].caption for clip_id, nbest in lists})
         return {f"val_{name}": value for name, value in measures.items()}
 
-    def _loss(self, hands: Sequence[Hand]) -> float:
+    def _loss(self, batch: Sequence[Example]) -> float:
         with self.runtime.autocast():
-            hidden, words = self.system.captioner(*self.examples.collate(hands))
-            return word_loss(hidden, self.system.captioner.output, words).item()
+            hidden, words = self.model.captioner(*self.examples.collate(batch))
+            return word_loss(hidden, self.model.captioner.output, words).item()
 
-    def merit(self, measures: Mapping[str, float]) -> float:
-        """Higher is better."""
+    def score(self, measures: Mapping[str, float]) -> float:
+        """The value by which epochs are compared. Higher is better."""
         return measures[f"val_{self.criterion}"] * (-1 if self.criterion == "loss" else 1)

@@ -1,4 +1,4 @@
-"""Attention without a mask. The scores of a block of queries never leave the cache."""
+"""Attention without a mask, computed for a few queries at a time so that their scores stay in the cache."""
 
 import numpy as np
 import torch
@@ -10,16 +10,16 @@ from avcap.kernels.int16.quantise import PANEL, fill_panels, pairs_in, quantise_
 from avcap.kernels.int16.simd import LANES, compiled, exp, filled, inlined, largest, load, maximum, store, total
 from avcap.kernels.threads import in_parallel
 
-QUERIES = 24  # at a time
+QUERIES_AT_ONCE = 24
 Heads = types.float32[:, :, :, :]  # (heads, batch, tokens, size)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     """All are (batch, tokens, width) with a contiguous last axis, and the queries are already scaled."""
-    mixed = torch.empty(queries.shape, dtype=torch.float32)
-    arrays = [x.detach().unflatten(2, (heads, -1)).movedim(2, 0).numpy() for x in (queries, keys, values, mixed)]
-    in_parallel(lambda some: _attend(*(array[some] for array in arrays)), heads)
-    return mixed
+    attended = torch.empty(queries.shape, dtype=torch.float32)
+    arrays = [x.detach().unflatten(2, (heads, -1)).movedim(2, 0).numpy() for x in (queries, keys, values, attended)]
+    in_parallel(lambda part: _attend(*(array[part] for array in arrays)), heads)
+    return attended
 
 
 @inlined
@@ -30,11 +30,11 @@ def _panels_for(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def _exponentiate(scores: np.ndarray, row: int) -> float:
-    """A softmax's numerators, in place. Returns its denominator."""
-    peak, sums = load(scores, (row, 0)), filled(0)
+    """Replace a row of scores by the numerators of its softmax, and return the denominator."""
+    maxima, sums = load(scores, (row, 0)), filled(0)
     for k in range(LANES, scores.shape[1], LANES):
-        peak = maximum(peak, load(scores, (row, k)))
-    top = largest(peak)
+        maxima = maximum(maxima, load(scores, (row, k)))
+    top = largest(maxima)
     for k in range(0, scores.shape[1], LANES):
         weights = exp(load(scores, (row, k)) - top)
         store(scores, (row, k), weights)
@@ -47,14 +47,14 @@ def _attend(queries: np.ndarray, keys: np.ndarray, values: np.ndarray, out: np.n
     length, size = keys.shape[2:]
     (key_panels, key_scales), (value_panels, value_scales) = _panels_for(length, size), _panels_for(size, length)
     (query_pairs, scales), (weight_pairs, _) = workspace(pairs_in(size)), workspace(pairs_in(length))
-    scores, sums = np.empty((QUERIES, len(key_scales)), np.float32), np.empty(QUERIES, np.float32)
+    scores, sums = np.empty((QUERIES_AT_ONCE, len(key_scales)), np.float32), np.empty(QUERIES_AT_ONCE, np.float32)
     no_bias = sums[:0]
     for item in range(queries.shape[1]):
         for head in range(len(queries)):
             fill_panels(keys[head, item], False, key_panels, key_scales)
             fill_panels(values[head, item], True, value_panels, value_scales)
-            for first in range(0, queries.shape[2], QUERIES):
-                count = min(QUERIES, queries.shape[2] - first)
+            for first in range(0, queries.shape[2], QUERIES_AT_ONCE):
+                count = min(QUERIES_AT_ONCE, queries.shape[2] - first)
                 quantise_rows(queries[head, item], first, count, query_pairs, scales)
                 multiply_block(query_pairs, scales, key_panels, key_scales, no_bias, scores[:count])
                 scores[:count, length:] = -np.inf
@@ -63,5 +63,5 @@ def _attend(queries: np.ndarray, keys: np.ndarray, values: np.ndarray, out: np.n
                 quantise_rows(scores[:, :length], 0, count, weight_pairs, scales)
                 for row in range(count):
                     scales[row] /= sums[row]
-                mixed = out[head, item, first : first + count]
-                multiply_block(weight_pairs, scales, value_panels, value_scales, no_bias, mixed)
+                attended = out[head, item, first : first + count]
+                multiply_block(weight_pairs, scales, value_panels, value_scales, no_bias, attended)

@@ -9,9 +9,9 @@ from avcap.kernels.limits import allows
 
 class Instructions(NamedTuple):
     name: str  # oneDNN's name for the instruction set
-    feature: str  # LLVM's
+    feature: str  # LLVM's name for it
     lanes: int  # 32-bit values in a register
-    multiply_add: str  # assembly that adds the 16-bit products of $3 with $4 to $0, and with $5 to $1; $2 is spare
+    multiply_add: str  # assembly for $0 += dot($3, $4) and $1 += dot($3, $5) on 16-bit pairs; $2 is scratch
 
 
 FUSED = "vpdpwssd $4, $3, $0; vpdpwssd $5, $3, $1"
@@ -22,9 +22,9 @@ AVX2 = Instructions("AVX2", "avx2", 8, SPLIT)
 
 
 def best_instructions() -> Instructions | None:
-    """None if integers would be no quicker than float32."""
+    """None if integers would be no faster than float32."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    # Without VNNI, a product takes two instructions, and AVX-512 then does as much in float32.
+    # Without VNNI, a multiply-add takes two instructions, so AVX-512 is just as fast in float32.
     has_avx512 = "+avx512bw" in features and allows("AVX512_CORE")
     choices = [AVX512_VNNI] if has_avx512 else [AVX2_VNNI, AVX2]
     return next((choice for choice in choices if f"+{choice.feature}" in features and allows(choice.name)), None)

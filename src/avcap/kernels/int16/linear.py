@@ -1,4 +1,4 @@
-"""A linear layer's product, on tensors."""
+"""A linear layer in 16-bit integers, on torch tensors."""
 
 from typing import Any, NamedTuple
 
@@ -15,13 +15,13 @@ from avcap.kernels.threads import in_parallel
 
 ACTIVATIONS = ("none", "relu", "silu", "gelu_pytorch_tanh")
 NONE, RELU, SILU, GELU = range(4)
-# Less work than this is not worth another thread.
+# The least work that is worth another thread.
 VALUES_PER_THREAD, PRODUCTS_PER_THREAD = 1 << 17, 1 << 23
 _NO_BIAS, _NO_RESIDUAL = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
 
 
 class Panels(NamedTuple):
-    """A weight matrix, rounded and laid out for `linear`."""
+    """A quantised weight matrix, in the panel layout that quantise.py describes."""
 
     pairs: np.ndarray
     scales: np.ndarray
@@ -35,19 +35,15 @@ def in_panels(weight: Tensor) -> Panels:
     scales = np.zeros(len(pairs) * PANEL, np.float32)
 
     def fill(rows: slice) -> None:
-        _fill(
-            values[:, rows] if is_transposed else values[rows],
-            is_transposed,
-            pairs[_panels(rows)],
-            scales[rows.start :],
-        )
+        part = values[:, rows] if is_transposed else values[rows]
+        _fill(part, is_transposed, pairs[_panels(rows)], scales[rows.start :])
 
-    in_parallel(fill, len(weight), PANEL, most=values.size // VALUES_PER_THREAD)
+    in_parallel(fill, len(weight), PANEL, max_parts=values.size // VALUES_PER_THREAD)
     return Panels(pairs, scales, weight.shape)
 
 
 def linear(x: Tensor, weight: Panels, bias: Tensor | None, activation: str, residual: Tensor | None) -> Tensor:
-    """residual + activation(x @ weight.T + bias). No row's result depends on another row, or on the threads."""
+    """residual + activation(x @ weight.T + bias). A row's result depends neither on other rows nor on threading."""
     columns, width = weight.shape
     if x.shape[-1] != width:
         raise ValueError(f"a layer that reads {width} values was given {x.shape[-1]}")
@@ -58,18 +54,18 @@ def linear(x: Tensor, weight: Panels, bias: Tensor | None, activation: str, resi
     kind = ACTIVATIONS.index(activation)
 
     def of_rows(rows: slice) -> None:
-        own = values[:, rows] if is_transposed else values[rows]
-        _linear(own, is_transposed, weight.pairs, weight.scales, shift, kind, addend[rows], out[rows])
+        part = values[:, rows] if is_transposed else values[rows]
+        _linear(part, is_transposed, weight.pairs, weight.scales, shift, kind, addend[rows], out[rows])
 
-    def of_columns(some: slice) -> None:
-        panels, scales = weight.pairs[_panels(some)], weight.scales[some.start :]
-        _linear(values, is_transposed, panels, scales, shift[some], kind, addend[:, some], out[:, some])
+    def of_columns(cols: slice) -> None:
+        panels, scales = weight.pairs[_panels(cols)], weight.scales[cols.start :]
+        _linear(values, is_transposed, panels, scales, shift[cols], kind, addend[:, cols], out[:, cols])
 
-    most = (len(out) + 2 * ROWS) * width * columns // PRODUCTS_PER_THREAD  # even one row reads all the weights
-    if 4 * len(out) > columns:  # each thread then rounds only its own rows
-        in_parallel(of_rows, len(out), ROWS, most)
+    max_parts = (len(out) + 2 * ROWS) * width * columns // PRODUCTS_PER_THREAD  # even one row reads all the weights
+    if 4 * len(out) > columns:  # split by rows, so that each thread quantises only its own
+        in_parallel(of_rows, len(out), ROWS, max_parts)
     else:
-        in_parallel(of_columns, columns, PANEL, most)
+        in_parallel(of_columns, columns, PANEL, max_parts)
     return result
 
 
@@ -78,7 +74,7 @@ def _panels(rows: slice) -> slice:
 
 
 def _matrix(x: Tensor) -> tuple[np.ndarray, bool]:
-    """An array with contiguous rows, and whether it is the transpose of `x`."""
+    """`x` or its transpose, whichever has contiguous rows, and whether it is the transpose."""
     x = x.detach()
     if x.stride(1) != 1 and x.stride(0) == 1:
         return x.numpy().T, True
@@ -122,6 +118,7 @@ def _linear(
         if residual.size or activation != NONE:
             for row in range(first, first + count):
                 for k in range(0, columns, LANES):
-                    left = columns - k
-                    y = _activated(load_first(out, (row, k), left), activation)
-                    store_first(out, (row, k), y + load_first(residual, (row, k), left) if residual.size else y, left)
+                    remaining = columns - k
+                    y = _activated(load_first(out, (row, k), remaining), activation)
+                    y = y + load_first(residual, (row, k), remaining) if residual.size else y
+                    store_first(out, (row, k), y, remaining)

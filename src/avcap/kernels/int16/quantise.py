@@ -1,7 +1,7 @@
-"""Rounding a matrix's rows to 16-bit integers, in the two layouts that a product reads.
+"""Quantising a matrix's rows to 16-bit integers, in the two layouts that a product reads.
 
-Values k and k + LANES of a row share one 32-bit word, called a pair. A product reads its left matrix as (rows, pairs),
-and its right matrix in panels, (panels, pairs, PANEL). A panel holds the pairs of PANEL rows side by side.
+Values k and k + LANES of a row share one 32-bit word, called a pair. The left matrix of a product is stored as (rows,
+pairs). The right one is stored as (panels, pairs, PANEL), where a panel interleaves the pairs of PANEL rows.
 """
 
 from typing import Any
@@ -9,21 +9,10 @@ from typing import Any
 import numpy as np
 
 from avcap.core.compiled import subroutine
-from avcap.kernels.int16.simd import (
-    LANES,
-    ROUNDER,
-    filled,
-    inlined,
-    load,
-    load_first,
-    low_halves,
-    sqrt,
-    store,
-    total,
-)
+from avcap.kernels.int16.simd import LANES, ROUNDER, filled, inlined, load, load_first, low_halves, sqrt, store, total
 
 PANEL = 2 * LANES
-NORM = np.float32(32_000)  # of a rounded row; the rest of 2^15 is room for rounding
+NORM = np.float32(32_000)  # of a quantised row; the margin below 2^15 absorbs rounding errors
 TINY = np.float32(1e-30)  # added to a squared norm, for rows that are zero or whose squares underflow
 
 
@@ -41,9 +30,9 @@ def _pair(low: Any, high: Any, factor: Any) -> Any:
 
 @subroutine
 def quantise_rows(x: np.ndarray, first: int, count: int, pairs: np.ndarray, scales: np.ndarray) -> None:
-    """`count` rows of `x` from `first` on, to (rows, pairs). A row is its integers times its scale."""
+    """Quantise `count` rows of `x`, starting at `first`. A row is approximately its integers times its scale."""
     width = x.shape[1]
-    whole = width // (2 * LANES) * LANES  # pairs with both of their values
+    whole = width // (2 * LANES) * LANES  # the number of pairs that need no padding
     for i in range(count):
         row = first + i
         even, odd = _last_values(x, row, whole)
@@ -69,13 +58,13 @@ def _last_values(x: np.ndarray, row: int, whole: int) -> tuple[Any, Any]:
 
 @subroutine
 def quantise_columns(x: np.ndarray, first: int, panel: np.ndarray, scales: np.ndarray) -> None:
-    """PANEL columns of `x` from `first` on, to one panel."""
+    """Quantise PANEL columns of `x`, starting at `first`, into one panel."""
     height, left = x.shape[0], x.shape[1] - first
-    near, far = filled(TINY), filled(TINY)
+    low_squares, high_squares = filled(TINY), filled(TINY)
     for k in range(height):
         a, b = load_first(x, (k, first), left), load_first(x, (k, first + LANES), left - LANES)
-        near, far = near + a * a, far + b * b
-    for half, squares in ((0, near), (LANES, far)):
+        low_squares, high_squares = low_squares + a * a, high_squares + b * b
+    for half, squares in ((0, low_squares), (LANES, high_squares)):
         scale = sqrt(squares) / NORM
         store(scales, (half,), scale)
         factor, column, count = 1 / scale, first + half, left - half
@@ -88,7 +77,7 @@ def quantise_columns(x: np.ndarray, first: int, panel: np.ndarray, scales: np.nd
 
 @subroutine
 def transpose(source: np.ndarray, target: np.ndarray) -> None:
-    """In squares, so that both sides stay in the cache."""
+    """Works in square tiles, so that both arrays stay in the cache."""
     for top in range(0, source.shape[0], LANES):
         for left in range(0, source.shape[1], LANES):
             for i in range(LANES):
@@ -98,7 +87,7 @@ def transpose(source: np.ndarray, target: np.ndarray) -> None:
 
 @subroutine
 def fill_rows(x: np.ndarray, is_transposed: bool, first: int, count: int, pairs: Any, scales: Any) -> None:
-    """`count` rows of `x`, or of its transpose, as the left matrix of a product."""
+    """Quantise `count` rows of `x`, or of its transpose, as the left matrix of a product."""
     if not is_transposed:
         quantise_rows(x, first, count, pairs, scales)
         return
@@ -110,7 +99,7 @@ def fill_rows(x: np.ndarray, is_transposed: bool, first: int, count: int, pairs:
 
 @subroutine
 def fill_panels(x: np.ndarray, is_transposed: bool, panels: np.ndarray, scales: np.ndarray) -> None:
-    """The rows of `x`, or of its transpose, as the right matrix of a product."""
+    """Quantise all rows of `x`, or of its transpose, as the right matrix of a product."""
     rows = np.zeros((PANEL, panels.shape[1]), np.int32)
     for number in range(len(panels)):
         first = number * PANEL

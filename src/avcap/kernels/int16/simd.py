@@ -22,12 +22,12 @@ FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntTyp
 # Adding this to a float32 rounds it to an integer, and leaves that integer in the low bits.
 ROUNDER = 1.5 * 2**23
 Matrix, Row = types.float32[:, :], types.float32[::1]  # for the signatures of kernels
-intrinsic: Any = numba.extending.intrinsic  # its stubs count the typing context as an argument
+intrinsic: Any = numba.extending.intrinsic  # numba's type stubs wrongly count the typing context as an argument
 inlined = numba.njit(nogil=True, error_model="numpy", forceinline=True)
 
 
 def compiled(*arguments: types.Type) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """For a function that Python calls. Its machine code is cached for each instruction set apart."""
+    """Compile a function that Python calls. Its machine code is cached separately for each instruction set."""
 
     def compile_now(function: Callable[..., None]) -> Callable[..., None]:
         function.__qualname__ += f"_{INSTRUCTIONS.name}"
@@ -63,7 +63,7 @@ def _call(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: ir.Val
 
 
 def _lanewise(emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
-    """A function of two vectors. A number stands for a vector of it."""
+    """Make an elementwise function of two vectors. A scalar argument is broadcast."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
         operands = [
@@ -85,7 +85,7 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-# Both give `b` where it is NaN.
+# Both return `b` if either argument is NaN.
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
@@ -107,10 +107,10 @@ def _times_power_of_two(builder: ir.IRBuilder, x: ir.Value, rounded: ir.Value) -
 
 @inlined
 def exp(x: Any) -> Any:
-    """To a relative error of 4e-6, for arguments between -40 and 40. Others are clamped to those."""
+    """Accurate to a relative error of 4e-6. Arguments are clamped to [-40, 40]."""
     x = minimum(40, maximum(-40, x)) * 1.4426950408889634
     rounded = x + ROUNDER
-    f = x - (rounded - ROUNDER)  # 2^x = 2^n 2^f, and 2^f is its Taylor series
+    f = x - (rounded - ROUNDER)  # 2^x = 2^n 2^f, where 2^f is computed by its Taylor series
     series = 1 + f * (0.69314718 + f * (0.24022651 + f * (0.05550411 + f * (0.00961813 + f * 0.00133336))))
     return _times_power_of_two(series, rounded)
 
@@ -136,7 +136,7 @@ largest = _function_of_one("vector.reduce.fmax", types.float32, fastmath=["nnan"
 
 
 def _pointer(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
-    """To the vector at `array[index]`, which are a call's first two arguments."""
+    """A pointer to the vector at `array[index]`, where `array` and `index` are the intrinsic's first arguments."""
     index = context.cast(builder, values[1], signature.args[1], types.UniTuple(types.intp, signature.args[0].ndim))
     element = address(context, builder, signature.args[0], values[0], cgutils.unpack_tuple(builder, index))
     return builder.bitcast(element, FLOATS.as_pointer())
@@ -164,7 +164,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def load_first_or(_: Any, array: Any, index: Any, count: Any, other: Any) -> Any:
-    """Reads at most `count` lanes. The rest are those of `other`."""
+    """Load at most `count` lanes, and take the remaining lanes from `other`."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
         pointer, mask = _pointer(context, builder, signature, values), _first_lanes(builder, values[2])

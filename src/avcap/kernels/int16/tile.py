@@ -9,11 +9,12 @@ from numba.core import cgutils
 from avcap.kernels.int16.simd import FLOATS, INSTRUCTIONS, INTEGERS, LANES, address, intrinsic, splat, vector
 
 ROWS = 6
-UNROLLED = 4  # pairs for each turn of the loop; every row has a multiple of LANES
+UNROLLED = 4  # pairs per loop iteration; it divides LANES, and so the number of pairs in any row
 _OUTPUTS = ir.LiteralStructType([INTEGERS] * 4)
 _REGISTER = "v" if LANES == 16 else "x"  # LLVM's constraints for AVX-512's registers and for AVX2's
 
-# Assembly, since LLVM's own intrinsics change between its versions, and it would swap in instructions beyond a cap.
+# Inline assembly is used because LLVM's intrinsics change between versions, and because LLVM would substitute
+# instructions that the user has ruled out with ONEDNN_MAX_CPU_ISA.
 binding.initialize_native_asmparser()
 
 
@@ -27,7 +28,7 @@ def _multiply_add(builder: ir.IRBuilder, sums: list[ir.Value], pair: ir.Value, h
 
 @intrinsic
 def tile_sums(_: Any, pairs: Any, first_row: Any, panels: Any, panel: Any) -> Any:
-    """For each of the rows, its dot products with the panel's rows, as two vectors."""
+    """The dot products of ROWS rows with the rows of one panel, as two vectors for each row."""
     row_type = types.UniTuple(vector, 2)
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
@@ -38,17 +39,17 @@ def tile_sums(_: Any, pairs: Any, first_row: Any, panels: Any, panel: Any) -> An
         start = address(context, builder, panels, right, [number, index(0), index(0)])
         start = builder.bitcast(start, INTEGERS.as_pointer())
         sums = [[cgutils.alloca_once_value(builder, INTEGERS(None)) for _ in range(2)] for _ in rows]
-        with cgutils.for_range_slice(builder, index(0), length, index(UNROLLED)) as (turn, _):
+        with cgutils.for_range_slice(builder, index(0), length, index(UNROLLED)) as (first_pair, _):
             for step in range(UNROLLED):
-                k = builder.add(turn, index(step))
+                k = builder.add(first_pair, index(step))
                 both = builder.gep(start, [builder.add(k, k)])
                 halves = [builder.load(builder.gep(both, [index(half)]), align=4) for half in range(2)]
-                for row, own in zip(rows, sums, strict=True):
+                for row, row_sums in zip(rows, sums, strict=True):
                     pair = splat(builder, builder.load(builder.gep(row, [k])))
-                    _multiply_add(builder, own, pair, halves)
-        floats = [[builder.sitofp(builder.load(place), FLOATS) for place in own] for own in sums]
+                    _multiply_add(builder, row_sums, pair, halves)
+        floats = [[builder.sitofp(builder.load(place), FLOATS) for place in row_sums] for row_sums in sums]
         return context.make_tuple(
-            builder, signature.return_type, [context.make_tuple(builder, row_type, own) for own in floats]
+            builder, signature.return_type, [context.make_tuple(builder, row_type, row_sums) for row_sums in floats]
         )
 
     return types.UniTuple(row_type, ROWS)(pairs, types.intp, panels, types.intp), generate

@@ -27,16 +27,16 @@ def suits(weight: Tensor) -> bool:
 
 
 class WinogradConvolution:
-    """Keeps the size. Tensors have their channels last."""
+    """A convolution with "same" padding, on channels-last tensors."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, rectifies: bool) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, relu: bool) -> None:
         self._outputs, self._inputs = weight.shape[:2]
         transform = torch.tensor(KERNEL_TRANSFORM) / 24
         by_position = torch.kron(transform, transform) @ weight.reshape(-1, 9).T
         pairs, scales, _ = in_panels(by_position.view(-1, self._inputs))
         self._panels, self._scales = pairs.reshape(36, -1, *pairs.shape[1:]), scales.reshape(36, -1)
         self._bias = (torch.zeros(self._outputs) if bias is None else bias).contiguous().numpy()
-        self._floor = 0.0 if rectifies else -np.inf
+        self._minimum = 0.0 if relu else -np.inf
 
     def __call__(self, x: Tensor, addend: Tensor | None = None) -> Tensor:
         """`addend` is added before the ReLU."""
@@ -46,30 +46,30 @@ class WinogradConvolution:
         images, out = x.contiguous().numpy(), result.numpy()
         added = out[:0] if addend is None else addend.contiguous().numpy().reshape(out.shape)
 
-        def convolve(some: slice) -> None:
-            _convolve(images[some], self._panels, self._scales, self._bias, self._floor, added[some], out[some])
+        def convolve(part: slice) -> None:
+            _convolve(images[part], self._panels, self._scales, self._bias, self._minimum, added[part], out[part])
 
         in_parallel(convolve, len(x))
         return result
 
 
 @inlined
-def _into(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> tuple[Any, ...]:
-    """Six pixels in a line, transformed."""
+def _input_transform(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> tuple[Any, ...]:
+    """The paper's B^T, applied to a row or column of six pixels."""
     p, q, r, s = e - 4 * c, d - 4 * b, e - c, d - b
     return 4 * a - 5 * c + e, p + q, p - q, r + 2 * s, r - 2 * s, 4 * b - 5 * d + f
 
 
 @inlined
-def _out_of(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> tuple[Any, ...]:
-    """The four pixels that six products in a line give."""
+def _output_transform(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> tuple[Any, ...]:
+    """The paper's A^T, which turns a row or column of six products into four pixels."""
     p, q, r, s = b + c, b - c, d + e, d - e
     return a + p + r, q + 2 * s, p + 4 * r, q + 8 * s + f
 
 
 @inlined
 def _line(array: np.ndarray, first: int, step: int, tile: int, k: int) -> tuple[Any, ...]:
-    """Six of the 36 positions."""
+    """A row (`step` 1) or a column (`step` 6) of a tile's 6x6 positions."""
     return (
         load(array, (tile, first, k)),
         load(array, (tile, first + step, k)),
@@ -98,7 +98,7 @@ def _transform_tiles(x: np.ndarray, first: int, count: int, tiles: np.ndarray) -
         image, top, left = _corner(x, first + tile)
         for i in range(6):
             for k in range(0, x.shape[3], LANES):
-                line = _into(
+                line = _input_transform(
                     _pixel(x, image, top + i - 1, left - 1, k),
                     _pixel(x, image, top + i - 1, left, k),
                     _pixel(x, image, top + i - 1, left + 1, k),
@@ -110,29 +110,29 @@ def _transform_tiles(x: np.ndarray, first: int, count: int, tiles: np.ndarray) -
                     store(tiles, (tile, 6 * i + j, k), line[j])
         for j in range(6):
             for k in range(0, x.shape[3], LANES):
-                line = _into(*_line(tiles, j, 6, tile, k))
+                line = _input_transform(*_line(tiles, j, 6, tile, k))
                 for i in range(6):
                     store(tiles, (tile, 6 * i + j, k), line[i])
 
 
 @subroutine
 def _write_pixels(
-    products: np.ndarray, first: int, count: int, bias: np.ndarray, floor: float, addend: np.ndarray, out: np.ndarray
+    products: np.ndarray, first: int, count: int, bias: np.ndarray, minimum: float, addend: np.ndarray, out: np.ndarray
 ) -> None:
     for tile in range(count):
         image, top, left = _corner(out, first + tile)
         for j in range(6):
             for k in range(0, len(bias), LANES):
-                line = _out_of(*_line(products, j, 6, tile, k))
+                line = _output_transform(*_line(products, j, 6, tile, k))
                 for i in range(4):
                     store(products, (tile, 6 * i + j, k), line[i])
         for i in range(min(4, out.shape[1] - top)):
             for k in range(0, len(bias), LANES):
-                line = _out_of(*_line(products, 6 * i, 1, tile, k))
+                line = _output_transform(*_line(products, 6 * i, 1, tile, k))
                 for j in range(4):
                     if left + j < out.shape[2]:
                         place, y = (image, top + i, left + j, k), line[j] + load(bias, (k,))
-                        store(out, place, maximum(floor, y + load(addend, place) if len(addend) else y))
+                        store(out, place, maximum(minimum, y + load(addend, place) if len(addend) else y))
 
 
 @compiled(Images, types.int32[:, :, :, ::1], types.float32[:, ::1], Row, types.float32, Images, Images)
@@ -141,14 +141,14 @@ def _convolve(
     panels: np.ndarray,
     scales: np.ndarray,
     bias: np.ndarray,
-    floor: float,
+    minimum: float,
     addend: np.ndarray,
     out: np.ndarray,
 ) -> None:
     total = len(x) * ((x.shape[1] + 3) // 4) * ((x.shape[2] + 3) // 4)
-    # Narrow layers keep few tiles, which stay in the cache. Wide ones keep many, to read their weights less often.
+    # With few channels, a small block of tiles stays in the cache. With many, a large one reads the weights less often.
     block = min(BLOCK, max(24, x.shape[3] // 64 * 12))
-    # The 37th position is spare, so that tiles do not compete for one set of the cache.
+    # The unused 37th position stops tiles from mapping to the same cache set.
     tiles, products = np.empty((block, 37, x.shape[3]), np.float32), np.empty((block, 37, len(bias)), np.float32)
     pairs, tile_scales = workspace(panels.shape[2])
     no_bias = bias[:0]
@@ -158,4 +158,4 @@ def _convolve(
         for position in range(36):
             quantise_rows(tiles[:, position], 0, count, pairs, tile_scales)
             multiply_block(pairs, tile_scales, panels[position], scales[position], no_bias, products[:count, position])
-        _write_pixels(products, first, count, bias, floor, addend, out)
+        _write_pixels(products, first, count, bias, minimum, addend, out)
