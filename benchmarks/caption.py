@@ -39,7 +39,7 @@ def usual(videos: list[Path], hardware: Hardware) -> list[str]:
     import av
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
-    from avcap.captioning.smolvlm import MAX_TOKENS, REQUEST
+    from avcap.systems.pretrained import MAX_TOKENS, REQUEST
     from avcap.media.frames import spread
     from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS
 

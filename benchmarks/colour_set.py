@@ -82,18 +82,18 @@ def without_phrase(caption: str) -> str:
 
 def captions_without_sound(experiment: Path, system: str, clip_ids: list[str], hardware: Hardware) -> dict[str, str]:
     """Decoded as the workflow decoded it, from the same features, but as if no clip had sound."""
-    from avcap.captioning.trained import Trained
-    from avcap.models.trained_model import DESCRIPTION
-    from avcap.stages.stored_features import load_features
+    from avcap.systems.catalog import open_folder
+    from avcap.systems.folders import OpenOptions
+    from avcap.systems.jobs import Inputs
 
     folder = experiment / "models" / system
-    model = Trained(folder, search={}, trust_code=True)  # the user's own experiment
-    hears = [encoder.modality == "audio" for encoder in model.encoders]
+    model = open_folder(folder, OpenOptions(trust_code=True))  # the user's own experiment
+    hears = [encoder.modality == "audio" for encoder in model.encoders.values()]
     if all(hears) or not any(hears):
         raise UserError(f"{system} is not a system that both sees and hears.")
-    inputs = json.loads((folder / DESCRIPTION).read_bytes())["inputs"]
-    shards = [shard for entry in inputs for shard in shards_with(entry["features"], experiment.resolve().parent)]
-    features, _ = load_features(shards, len(inputs), clip_ids)
+    inputs = json.loads((folder / "model.json").read_bytes())["inputs"]
+    shards = [shards_with(entry["features"], experiment.resolve().parent) for entry in inputs]
+    features = Inputs({}, shards).features(clip_ids)
     deaf = {i: [None if is_sound else x for is_sound, x in zip(hears, features[i], strict=True)] for i in clip_ids}
     runtime = hardware.model_copy(update={"precision": model.precision}).start()
     return {clip_id: hypotheses[0].caption for clip_id, hypotheses in model.load(runtime)(deaf)}

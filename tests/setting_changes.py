@@ -1,9 +1,11 @@
 """For every setting: another value, and the rules that it reruns in a project that uses the setting."""
 
 NOTHING = set()
+LATE = {"tune_late", "mbr_system"}
+MEMORY = {"memory_system", "generate_memory"}
 TABLE = {"table", "page"}
 SCORES = TABLE | {"scores"}
-MBR = SCORES | {"mbr_system"}
+MBR = SCORES | LATE
 SEARCH = MBR | {"generate_system"}
 TRAINING = SEARCH | {"train_system"}
 SELECTION = TRAINING | {"selection"}
@@ -105,17 +107,17 @@ WITH_DOWNLOADS = {
 }
 
 # The preset `modern`, with further texts.
-TEXT_READERS = TRAINING | {"tower_weights", "embed_texts", "memory_system"}
+TEXT_READERS = TRAINING | MEMORY | {"tower_weights", "embed_texts"}
 WITH_TEXTS = {
     "texts.captions": ("[more.txt, data/captions.csv]", TEXT_READERS | {"gather_texts"}),
     "texts.exact": ("101", TEXT_READERS),
     "texts.guide": ("../towers/../towers/xclip", TEXT_READERS),
-    "memory.nbest": ("3", MBR | {"memory_system"}),
-    "memory.sharpness": ("3", MBR | {"memory_system"}),
+    "memory.nbest": ("3", MBR | MEMORY),
+    "memory.sharpness": ("3", MBR | MEMORY),
 }
 
 # Imported features.
-WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=videos", MEDIA - {"mbr_system"})}
+WITHOUT_VIDEOS = {"dataset.videos": ("true dataset.media=videos", MEDIA - LATE)}
 
 
 def assignments(key, changes):

@@ -20,6 +20,8 @@ set-threads:
   generate_system: 4
   zero_shot_system: 8
   memory_system: 4
+  generate_memory: 4
+  tune_late: 4
   mbr_system: 4
   scores: 1
 
@@ -42,9 +44,11 @@ set-resources:
   zero_shot_system:
     mem_mb: 8000 * attempt
     runtime: 240 * attempt
-  memory_system:
+  memory_system: &retrieval
     mem_mb: 8000 * attempt
     runtime: 60 * attempt
-  mbr_system:
+  generate_memory: *retrieval
+  mbr_system: &mbr
     mem_mb: 4000 * attempt
     runtime: 60 * attempt
+  tune_late: *mbr

@@ -60,10 +60,10 @@ def make_video(tmp_path):
 @pytest.fixture
 def batches(monkeypatch):
     """The sources of each batch that is captioned. A batch has two."""
-    from avcap.captioning.ensemble import Ensemble
-    from avcap.captioning.trained import Trained
+    from avcap.systems.predictor import Predictor
+    from avcap.systems.trained import TrainedSystem
 
-    seen, original = [], Ensemble.caption
+    seen, original = [], Predictor.caption
 
     def caption(self, sources, frame_counts):
         if len(seen) == getattr(caption, "stop_at", None):
@@ -71,6 +71,6 @@ def batches(monkeypatch):
         seen.append(list(sources.values()))
         return original(self, sources, frame_counts)
 
-    monkeypatch.setattr(Ensemble, "caption", caption)
-    monkeypatch.setattr(Trained, "clips_at_once", 2)
+    monkeypatch.setattr(Predictor, "caption", caption)
+    monkeypatch.setattr(TrainedSystem, "clips_at_once", 2)
     return seen

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import avcap
 from avcap import UserError
-from avcap.captioning.ensemble import Ensemble
+from avcap.systems.predictor import Predictor
 from avcap.captioning.files import gather
 from avcap.cli import app
 from avcap.formats.outputs import read_output
@@ -74,14 +74,14 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(caption, videos, batches,
     expected = {row.id: row.caption for row in caption("videos").captions}
     assert len(set(expected.values())) > 1
     batches.clear()
-    Ensemble.caption.stop_at = 1
+    Predictor.caption.stop_at = 1
     with pytest.raises(KeyboardInterrupt):
         caption("videos", output=name)
     assert list(read_output(Path(name))) == ["0", "1"]
 
     with Path(f".{name}.journal").open("a") as journal:
         journal.write('\n{"cut sho')
-    Ensemble.caption.stop_at = None
+    Predictor.caption.stop_at = None
     caption("videos", output=name)
     assert read_output(Path(name)) == expected
     assert sum(map(len, batches)) == 5
@@ -97,11 +97,11 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(caption, videos, batches,
 
 def test_a_long_video_resumes_at_its_next_scene(caption, make_video, batches):
     video = make_video("film.mp4", [(seed, 4) for seed in range(5)])
-    Ensemble.caption.stop_at = 2
+    Predictor.caption.stop_at = 2
     with pytest.raises(KeyboardInterrupt):
         caption(video, output="film.vtt")
     assert not Path("film.vtt").exists()
-    Ensemble.caption.stop_at = None
+    Predictor.caption.stop_at = None
     caption(video, output="film.vtt")
     assert [source.start for batch in batches for source in batch] == [0, 4, 8, 12, 16]
     assert Path("film.vtt").read_text().count(" --> ") == 5

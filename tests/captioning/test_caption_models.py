@@ -51,6 +51,14 @@ def test_models_share_an_encoder_that_is_loaded_once(make_model, make_video, bat
     assert (len(done.captions), len(batches), len(loads)) == (5, 3, 1)
 
 
+def test_a_model_outlives_a_new_version_of_its_encoder(make_model, make_video, monkeypatch, capsys):
+    model, video = make_model(), make_video("a.mp4")
+    before = avcap.caption(video, model, trust_code=True, threads=1).captions
+    monkeypatch.setattr(toy_encoders.Colour, "version", 2)
+    assert avcap.caption(video, model, trust_code=True, threads=1).captions == before != []
+    assert "learnt from version 1" in capsys.readouterr().err
+
+
 def test_a_model_imports_nothing_unless_it_is_trusted(make_model, make_video):
     model = make_model()
     Path("planted.py").write_text("open('ran', 'w')")
@@ -75,7 +83,7 @@ def test_a_model_imports_nothing_unless_it_is_trusted(make_model, make_video):
         (lambda m: edit(m, lambda d: d.update(vocabulary=list(range(8)))), "list of words"),
         (lambda m: edit(m, lambda d: d.update(inputs=[])), "damaged"),
         (lambda m: edit(m, lambda d: d.update(format_version=99)), "newer avcap"),
-        (lambda m: edit(m, lambda d: d["inputs"][0]["features"].update(version=0)), "version 0 of 'mfcc'"),
+        (lambda m: edit(m, lambda d: d["inputs"][0]["features"].update(version=9)), "version 9 of 'mfcc'"),
         (lambda m: edit(m, lambda d: d["inputs"][0]["features"].update(model="mfc")), "no encoder 'mfc'"),
         (lambda m: edit(m, lambda d: d["inputs"][0]["features"].update(frames_per_vector=1)), "reads 260 values"),
     ],

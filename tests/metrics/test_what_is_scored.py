@@ -17,7 +17,9 @@ from avcap.formats.documents import Document
 from avcap.formats.outputs import read_output
 from avcap.metrics.settings import ScoreSettings
 from avcap.settings.dataset import DatasetSettings
-from avcap.stages.outside import import_system
+from avcap.systems.outside import OutsideSystem
+from avcap.systems.jobs import Inputs, Outputs
+from avcap.settings.hardware import Hardware
 from avcap.stages.score import score_all
 
 TRUTH = {"a": "one dog runs fast", "b": "two cats sleep here"}
@@ -114,9 +116,10 @@ def in_workflow(files, references):
     captions = {
         c.split: {o.id: dataset.captions[o.id] for o in dataset.clips if o.split == c.split} for c in dataset.clips
     }
-    selection, lists = write("selection.json", {"captions": captions}), Path("test.jsonl")
-    import_system(files, dataset, selection, {"test": lists})
-    return bleu1(lists, captions["test"])
+    system, best = OutsideSystem(name="theirs", outside_files=map(str, files)), Path("best.jsonl")
+    outputs = Outputs("theirs", {"test": [best]}, {"test": Path("test.jsonl")})
+    system.generate(Inputs(captions, dataset=dataset), outputs, Hardware())
+    return bleu1(best, captions["test"])
 
 
 def by_the_verb(files, references):

@@ -94,6 +94,6 @@ def test_the_default_lengths_follow_the_training_captions(tmp_path, words, limit
     write_rows(tmp_path / "captions.csv", [("id", "caption", "split"), *rows])
     (tmp_path / "1.mp4").touch()
     config = {"systems": "mfcc", "dataset": {"captions": tmp_path / "captions.csv", "media": tmp_path}}
-    system = Plan(config, "unused").trained["mfcc"]
+    system = Plan(config, "unused").systems["mfcc"]
     assert (system.training.max_words, system.search.max_words) == limits
-    assert Plan(config | {"search": {"max_words": 7}}, "unused").trained["mfcc"].search.max_words == 7
+    assert Plan(config | {"search": {"max_words": 7}}, "unused").systems["mfcc"].search.max_words == 7

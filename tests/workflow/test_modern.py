@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from projects import ODD_IDS, planned, read_rows, run
-from setting_changes import SELECTION, TRAINING, WITH_TEXTS, assignments
+from setting_changes import MEMORY, SELECTION, TRAINING, WITH_TEXTS, assignments
 from tiny_towers import SENTENCES, save_siglip, save_xclip
 
 import avcap
@@ -60,7 +60,7 @@ def test_a_copy_of_the_memory_gives_the_workflows_captions(done, tmp_path):
 CHANGES = WITH_TEXTS | {
     "device": ("cpu", set()),
     "training.fine_tuning_rate": ("0.1", TRAINING),
-    "experiment": ("other", SELECTION | {"memory_system"}),
+    "experiment": ("other", SELECTION | MEMORY),
 }
 
 

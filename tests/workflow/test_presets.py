@@ -140,5 +140,5 @@ def test_a_kill_during_a_download_is_resumed(tmp_path, server, how):
 )
 def test_the_whole_run_is_planned_from_the_real_annotations(tmp_path, real_data, preset, captions):
     counts = planned(tmp_path, f"dataset.captions={captions.format(real_data)}", preset=preset)
-    assert (counts["archive"], counts["train_system"], counts["mbr_system"]) == (1, 8, 6 * 3)
+    assert (counts["archive"], counts["train_system"], counts["mbr_system"]) == (1, 8, 6)
     assert counts["features_shard"] == 4 * {"msvd": 4, "msrvtt": 32}[preset]

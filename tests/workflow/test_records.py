@@ -12,7 +12,7 @@ import yaml
 from builders import tone
 from projects import SMALL, dry_run, kill, logged, planned, read_rows, run, running, write_rows
 from scipy.io import wavfile
-from setting_changes import MEDIA, SCORES, TRAINING
+from setting_changes import LATE, MEDIA, SCORES, TRAINING
 
 import avcap
 from avcap.formats.store import Store
@@ -72,7 +72,7 @@ def swap(first, second):
 
 def test_a_bare_copy_is_up_to_date_and_still_sees_a_change(project):
     assert not planned(project)
-    assert set(planned(project, "model.cells=3")) == TRAINING - {"mbr_system"}
+    assert set(planned(project, "model.cells=3")) == TRAINING - LATE
     assert "its settings or sources have changed" in dry_run(project, "model.cells=3")
 
 
@@ -88,7 +88,7 @@ def test_a_change_that_keeps_sizes_and_times_is_seen(project, edit):
             file.seek(20_001)
             file.write(b"x")
         os.utime(project / "videos/0.wav", (1e9, 1e9))
-    assert set(planned(project)) == MEDIA - {"mbr_system"}
+    assert set(planned(project)) == MEDIA - LATE
 
 
 def test_a_result_that_was_edited_is_made_again(project):

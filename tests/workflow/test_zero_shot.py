@@ -22,7 +22,7 @@ from avcap.plan.experiment import Plan
 RESULTS = "results/small/trial"
 TINY = "{name: tiny, captioner: smolvlm2, weights: tiny}"
 SYSTEMS = f"systems=[colour, {TINY}, {{late: [colour, tiny]}}]"
-LATER = {"mbr_system", "scores", "table", "page"}
+LATER = {"tune_late", "mbr_system", "scores", "table", "page"}
 
 
 def save_tiny_smolvlm(folder):
@@ -97,7 +97,7 @@ def test_it_reruns_for_its_weights_and_precision_alone(project):
     assert not planned(project, SYSTEMS)
     with (project / "tiny/generation_config.json").open("a") as file:
         file.write("\n")
-    assert set(planned(project, SYSTEMS)) == {"weights", "zero_shot_system"} | LATER
+    assert set(planned(project, SYSTEMS)) == {"weights", "build_pretrained", "zero_shot_system"} | LATER
 
 
 def test_alone_in_another_experiment_it_captions_only_the_clips_that_changed(project):
@@ -135,7 +135,7 @@ def test_a_kill_loses_no_finished_batch(project, tmp_path):
     shutil.rmtree(project / "results/small/zero-shot")
     shutil.rmtree(project / RESULTS / "nbest/tiny")
     (tmp_path / "sitecustomize.py").write_text(
-        "import sys, time\nif '.zero_shot.py' in ' '.join(sys.orig_argv):\n"
+        "import sys, time\nif '.generate.py' in ' '.join(sys.orig_argv):\n"
         "    from avcap.formats.journal import Journal\n    update = Journal.update\n"
         "    Journal.update = lambda *given: (update(*given), open('stalled', 'w'), time.sleep(600))\n"
     )
@@ -166,6 +166,6 @@ def test_planning_it_needs_no_torch(tmp_path):
 def test_the_bare_name_is_the_default_captioner_unless_an_encoder_has_it():
     (network,) = Plan({"systems": "smolvlm2"}, "unused").networks.values()
     assert network.weights == "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-    assert Plan({"systems": "smolvlm2", "encoders": {"smolvlm2": {"model": "mfcc"}}}, "unused").trained
+    assert Plan({"systems": "smolvlm2", "encoders": {"smolvlm2": {"model": "mfcc"}}}, "unused").encoders
     with pytest.raises(avcap.UserError, match="smolvlm2 is a whole system"):
         Plan({"systems": "smolvlm2+mfcc"}, "unused")

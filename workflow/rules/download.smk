@@ -1,27 +1,28 @@
-# Rules that need a network run where Snakemake does, since a cluster's nodes often have none.
+# These rules are local where they need the internet, since a cluster's nodes often have no access to it.
 
 
 rule weights:
     """Comes first, so that a missing file stops the run before the long jobs."""
     output:
-        f"{DATA}/logs/weights/{{network}}.checked",
+        "results/{dataset}/logs/weights/{network}.checked",
     log:
-        f"{DATA}/logs/weights/{{network}}.log",
+        "results/{dataset}/logs/weights/{network}.log",
     priority: 100
     localrule: True
     conda:
         "../../envs/avcap.yaml"
     params:
         key=lambda w: plan.encoder_key(w.network),
+        encoder=lambda w: pickled(plan.networks[w.network]),
     script:
         "../scripts/weights.py"
 
 
 rule archive:
     output:
-        f"{DATA}/receipts/archive.json",
+        "results/{dataset}/receipts/archive.json",
     log:
-        f"{DATA}/logs/archive.log",
+        "results/{dataset}/logs/archive.log",
     priority: 60
     localrule: True
     conda:
@@ -38,15 +39,14 @@ rule archive:
 
 rule download_shard:
     output:
-        f"{DATA}/receipts/{{shard}}.json",
+        "results/{dataset}/receipts/{shard}.json",
     log:
-        f"{DATA}/logs/download/{{shard}}.log",
+        "results/{dataset}/logs/download/{shard}.log",
     priority: 55
     localrule: True
     conda:
         "../../envs/avcap.yaml"
     params:
-        # The receipt's path is spelt out, since Snakemake does not track a param that is a function of `output`.
         key=lambda w: plan.datasets[w.dataset].download_key(
             w.shard, Path(f"results/{w.dataset}/receipts/{w.shard}.json"), settings.download
         ),

@@ -1,12 +1,12 @@
 rule features_shard:
     input:
-        unpack(lambda w: media_of(w, modality_of(w))),
-        media=probed_media,
-        reported=lambda w: f"results/{w.dataset}/{PROBES[modality_of(w)]}/{w.shard}.h5",
+        unpack(lambda w: media_of(w, plan.encoders[w.features].modality)),
+        media=lambda w: f"results/{w.dataset}/{media_folder(plan.encoders[w.features])}/{w.shard}.h5",
+        reported=lambda w: f"results/{w.dataset}/{PROBES[plan.encoders[w.features].modality]}/{w.shard}.h5",
     output:
-        f"{DATA}/features/{{features}}/{{shard}}.h5",
+        "results/{dataset}/features/{features}/{shard}.h5",
     log:
-        f"{DATA}/logs/features/{{features}}.{{shard}}.log",
+        "results/{dataset}/logs/features/{features}.{shard}.log",
     priority: 10
     conda:
         "../../envs/avcap.yaml"
@@ -16,6 +16,6 @@ rule features_shard:
         gpu=lambda w: plan.gpus if plan.encoders[w.features].is_network else 0,
     params:
         key=lambda w: plan.encoder_key(w.features),
-        sources=lambda w: sources_of(w, modality_of(w)),
+        sources=lambda w: sources_of(w, plan.encoders[w.features].modality),
     script:
         "../scripts/features.py"

@@ -2,15 +2,15 @@ rule frames_shard:
     input:
         unpack(lambda w: media_of(w, "video")),
     output:
-        f"{DATA}/frames/{{pictures}}/{{shard}}.h5",
+        "results/{dataset}/frames/{pictures}/{shard}.h5",
     log:
-        f"{DATA}/logs/frames/{{pictures}}.{{shard}}.log",
+        "results/{dataset}/logs/frames/{pictures}.{shard}.log",
     priority: 50
     conda:
         "../../envs/avcap.yaml"
     threads: THREADS.each(len(plan.data.shards))
     params:
-        key=lambda w: shard_key(w, "video", version=1, reader=2),
+        key=lambda w: shard_key(w, "video"),
         sources=lambda w: sources_of(w, "video"),
     script:
         "../scripts/frames.py"
@@ -20,15 +20,15 @@ rule audio_shard:
     input:
         unpack(lambda w: media_of(w, "audio")),
     output:
-        f"{DATA}/audio/{{rate}}-{{channel}}/{{shard}}.h5",
+        "results/{dataset}/audio/{rate}-{channel}/{shard}.h5",
     log:
-        f"{DATA}/logs/audio/{{rate}}-{{channel}}.{{shard}}.log",
+        "results/{dataset}/logs/audio/{rate}-{channel}.{shard}.log",
     priority: 50
     conda:
         "../../envs/avcap.yaml"
     threads: THREADS.each(len(plan.data.shards))
     params:
-        key=lambda w: shard_key(w, "audio", version=1, reader=2),
+        key=lambda w: shard_key(w, "audio"),
         sources=lambda w: sources_of(w, "audio"),
     script:
         "../scripts/audio.py"
@@ -37,11 +37,11 @@ rule audio_shard:
 rule status:
     """Stops the run if too many clips are lost."""
     input:
-        unpack(probes),
+        unpack(lambda w: probes(plan.datasets[w.dataset])),
     output:
-        f"{DATA}/status.csv",
+        "results/{dataset}/status.csv",
     log:
-        f"{DATA}/logs/status.log",
+        "results/{dataset}/logs/status.log",
     priority: 50
     conda:
         "../../envs/avcap.yaml"
@@ -55,17 +55,18 @@ rule status:
 
 rule selection:
     input:
-        unpack(probes),
+        unpack(lambda w: probes(plan.datasets[w.dataset])),
     output:
-        selection=SELECTION,
-        table=f"{DATA}/{settings.experiment}/clips.csv",
+        selection=f"results/{{dataset}}/{settings.experiment}/selection.json",
+        table=f"results/{{dataset}}/{settings.experiment}/clips.csv",
     log:
-        f"{DATA}/{settings.experiment}/logs/selection.log",
+        f"results/{{dataset}}/{settings.experiment}/logs/selection.log",
     conda:
         "../../envs/avcap.yaml"
     params:
         key=lambda w: plan.datasets[w.dataset].selection_key,
         dataset=lambda w: Untracked(plan.datasets[w.dataset].dataset),
-        compared=lambda w: Untracked(receipts_to_compare(plan.datasets[w.dataset])),
+        receipts=lambda w: Untracked([x for own in PROBES for x in receipts(plan.datasets[w.dataset], own)]),
+        is_published=lambda w: Untracked(plan.datasets[w.dataset].settings.has_published_split),
     script:
         "../scripts/selection.py"

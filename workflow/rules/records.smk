@@ -23,9 +23,9 @@ def record_of(job):
 
 
 class RecordedReason(Reason):
-    """Snakemake asks only once it knows that no job before this one has to run."""
+    """Whether a job must run. Its record is read last, only if no earlier job has to run."""
 
-    # What Snakemake finds in its own metadata is dropped.
+    # Snakemake sets these from its own metadata, which we ignore.
     params_changed = input_changed = code_changed = software_stack_changed = no_metadata = outdated_metadata = property(
         lambda _: False, lambda *_: None
     )
@@ -70,7 +70,7 @@ def reason(original, dag, job):
 
 @wrapping(DAG)
 async def incomplete_files(original, dag):
-    """A record already tells whether a killed job changed anything."""
+    """Our outputs are never half-written, and their records tell whether a killed job replaced any."""
     ours = {file for job in dag.jobs if is_recorded(job) for file in job.output}
     return [file for file in await original(dag) if file not in ours]
 

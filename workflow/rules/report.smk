@@ -2,7 +2,7 @@ rule table:
     input:
         **REPORTED,
     output:
-        report(TABLE, category="Results"),
+        report(f"{EXPERIMENT}/table.md", category="Results"),
     log:
         f"{EXPERIMENT}/logs/table.log",
     conda:
@@ -18,12 +18,12 @@ rule page:
         **REPORTED,
         comparisons=f"{EXPERIMENT}/comparisons.csv",
         clips=f"{EXPERIMENT}/clips.csv",
-        captions=[file for *_, files in shown_captions() for file in files],
-        histories=[f"{EXPERIMENT}/{stage}/{name}/history.csv" for stage, name in trainings().values()],
+        captions=[file for *_, files in SHOWN_CAPTIONS for file in files],
+        histories=CURVES.values(),
         frames=shards(plan.data, "frames/thumbnails"),
         audio=shards(plan.data, "audio/16000-mix"),
     output:
-        report(PAGE, category="Results"),
+        report(f"{EXPERIMENT}/report.html", category="Results"),
     log:
         f"{EXPERIMENT}/logs/page.log",
     conda:
@@ -32,8 +32,8 @@ rule page:
         key=lambda _: as_key(
             version=1,
             outline=outline(plan),
-            captions=shown_captions(),
-            curves=list(trainings()),
+            captions=SHOWN_CAPTIONS,
+            curves=list(CURVES),
             confidence=settings.scoring.confidence,
         ),
         logs=lambda _: Untracked(stage_logs()),

@@ -2,26 +2,27 @@
 
 from avcap.report.outline import outline
 
-PAGE = f"{EXPERIMENT}/report.html"
 REPORTED = {
     "scores": f"{EXPERIMENT}/scores.csv",
-    "selection": SELECTION.format(dataset=plan.data.name),
-    "attention": [f"{EXPERIMENT}/attention/{name}/{settings.report.shown}.jsonl" for name in plan.trained],
+    "selection": f"{EXPERIMENT}/selection.json",
+    "attention": [
+        f"{EXPERIMENT}/attention/{name}/{settings.report.shown}.jsonl"
+        for name, system in plan.systems.items()
+        if "attention" in system.writes
+    ],
 }
-
-
-def shown_captions():
-    return [(name, decoding, files) for name, decoding, split, files in decodings() if split == settings.report.shown]
-
-
-def trainings():
-    """(stage, system) of each model, by the title that the page gives it."""
-    found = {}
-    for name, system in plan.trained.items():
-        if system.learns_first_from:
-            found[f"{name} on {system.learns_first_from}"] = ("pretrained", name)
-        found[name] = ("models", name)
-    return found
+SHOWN_CAPTIONS = [(name, decoding, files) for name, decoding, _, files in decodings([settings.report.shown])]
+# Each model that is built, as (title on the page, "<stage>/<name>", system).
+BUILDS = [
+    (title, f"{stage}/{name}", built)
+    for name, system in plan.systems.items()
+    for title, stage, built in [
+        (f"{name} on {getattr(system.pretraining, 'dataset', None) or 'texts'}", "pretrained", system.pretraining),
+        (name, "models", system),
+    ]
+    if built
+]
+CURVES = {title: f"{EXPERIMENT}/{folder}/history.csv" for title, folder, built in BUILDS if "history" in built.writes}
 
 
 def stage_logs():
@@ -34,26 +35,26 @@ def stage_logs():
         return [log for data in datasets for log in of(rule, dataset=data.name, shard=list(data.shards), **wildcards)]
 
     audio, features = set(of_shards(rules.audio_shard, plan.datasets.values(), rate=16000, channel="mix")), {}
-    for name, system in plan.systems.items():
-        data = [plan.training_data(name, "pretrained")] if ("pretrained", name) in trainings().values() else []
-        data.append(plan.data)
-        for label, encoder in system.encoders.items():
+    for *_, system in BUILDS:
+        for name, encoder in system.encoders.items() if system.reads == "features" else ():
+            data = [plan.data_of(system)]
             for log in of_shards(rules.features_shard, data, features=plan.feature_name(encoder)):
-                features.setdefault(log, label)
+                features.setdefault(log, name)
             if encoder.modality == "audio":
                 audio.update(of_shards(rules.audio_shard, data, rate=encoder.rate_hz, channel=encoder.channel))
     downloads = []
     for data in plan.datasets.values():
         downloads += of(rules.download_shard, dataset=data.name, shard=list(data.downloads))
         downloads += of(rules.archive, dataset=data.name) if data.archived else []
+    logs, fused = f"{EXPERIMENT}/logs", [name for name, system in plan.systems.items() if system.members]
     return {
         "download": {"": downloads},
         "frames": {"": of_shards(rules.frames_shard, plan.datasets.values(), pictures="thumbnails")},
         "audio": {"": sorted(audio)},
         "features": {name: [log for log in features if features[log] == name] for name in features.values()},
         "texts": {"": of(rules.embed_texts, tower=list(plan.texts.towers))},
-        "train": {title: of(rules.train_system, stage=s, trained=n) for title, (s, n) in trainings().items()},
-        "generate": {name: [f"{EXPERIMENT}/logs/generate/{name}.log"] for name in plan.generating},
-        "mbr": {name: of(rules.mbr_system, late=name, utility=list(settings.mbr.named_utilities)) for name in plan.late},
+        "train": {title: [f"{logs}/{folder}.log"] for title, folder, x in BUILDS if x.files and not x.members},
+        "generate": {name: [f"{logs}/generate/{name}.log"] for name in plan.systems if name not in fused},
+        "mbr": {name: [f"{logs}/models/{name}.log", f"{logs}/generate/{name}.log"] for name in fused},
         "score": {"": of(rules.scores)},
     }

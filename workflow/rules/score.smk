@@ -1,7 +1,7 @@
 rule scores:
     input:
         captions=[file for *_, files in decodings() for file in files],
-        selection=SELECTION.format(dataset=plan.data.name),
+        selection=f"{EXPERIMENT}/selection.json",
     output:
         scores=f"{EXPERIMENT}/scores.csv",
         comparisons=f"{EXPERIMENT}/comparisons.csv",

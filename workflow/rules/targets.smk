@@ -29,20 +29,20 @@ rule features:
 rule train:
     input:
         CHECKS,
-        [model_files(name) for name in plan.trained],
-        [memory_files(name) for name in plan.memories],
+        [model_files(system) for system in plan.systems.values() if not system.members],
 
 
 rule generate:
     input:
         CHECKS,
-        [nbest_files(name) for name in plan.generating],
+        [f"{EXPERIMENT}/nbest/{x.name}/{s}.jsonl" for x in plan.systems.values() if not x.members for s in SPLITS],
 
 
 rule mbr:
     input:
         CHECKS,
-        [files for name, *_, files in decodings() if name in plan.late],
+        [model_files(system) for system in plan.systems.values() if system.members],
+        [files for name, *_, files in decodings() if plan.systems[name].members],
 
 
 rule score:
@@ -54,12 +54,12 @@ rule score:
 rule report:
     input:
         CHECKS,
-        TABLE,
-        PAGE,
+        f"{EXPERIMENT}/table.md",
+        f"{EXPERIMENT}/report.html",
 
 
 rule all:
-    """Names every stage, since Snakemake would not remake a deleted file on the way to one that exists."""
+    """Names every stage, since Snakemake remakes a deleted intermediate file only if a target asks for it."""
     default_target: True
     input:
         [getattr(rules, name).input for name in "frames audio features train generate mbr score report".split()],

@@ -51,23 +51,3 @@ rule embed_texts:
         key=lambda w: plan.texts.tower_key(plan.texts.towers[w.tower]),
     script:
         "../scripts/embed_texts.py"
-
-
-rule memory_system:
-    input:
-        unpack(lambda w: system_inputs(w.memory) | text_inputs(w.memory)),
-    output:
-        model=memory_files("{memory}"),
-        nbest=nbest_files("{memory}"),
-        captions=caption_files("{memory}", "recall"),
-    log:
-        f"{EXPERIMENT}/logs/generate/{{memory}}.log",
-    conda:
-        "../../envs/avcap.yaml"
-    threads: THREADS.each(len(plan.generating))
-    resources:
-        device="cpu",
-    params:
-        key=lambda w: plan.memory_key(w.memory),
-    script:
-        "../scripts/memory.py"

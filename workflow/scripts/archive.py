@@ -1,15 +1,8 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.download import unpack
-from avcap.stages.job import job
 
-with job(snakemake):
-    params, receipt = snakemake.params, Path(snakemake.output[0])
-    unpack(
-        params.dataset.value,
-        params.sources.value,
-        Path(params.folder),
-        receipt,
-        params.download.value,
-    )
+with running(snakemake) as job:
+    params = job.params
+    unpack(params.dataset.value, params.sources.value, Path(params.folder), job.path, params.download.value)

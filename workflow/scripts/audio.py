@@ -1,15 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
-from avcap.stages.job import job, shard_sources
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.shards import write_audio
 
-with job(snakemake) as key:
-    write_audio(
-        Path(snakemake.output[0]),
-        shard_sources(snakemake),
-        rate_hz=int(snakemake.wildcards.rate),
-        channel=snakemake.wildcards.channel,
-        version=key["version"],
-        threads=snakemake.threads,
-    )
+with running(snakemake) as job:
+    write_audio(job.path, job.sources, int(job.wildcards.rate), job.wildcards.channel, job.key["version"], job.threads)

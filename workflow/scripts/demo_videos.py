@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.datasets.demo_render import render_demo
-from avcap.stages.job import job
 
-with job(snakemake):
-    render_demo(Path(snakemake.output[0]))
+with running(snakemake) as job:
+    render_demo(job.path)

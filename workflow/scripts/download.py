@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.download import download
-from avcap.stages.job import job
 
-with job(snakemake) as key:
-    params, receipt = snakemake.params, Path(snakemake.output[0])
-    download(params.downloads.value, Path(params.folder), receipt, params.download.value, key.get("retry_round", 0))
+with running(snakemake) as job:
+    params = job.params
+    download(params.downloads.value, Path(params.folder), job.path, params.download.value, job.key.get("retry_round", 0))

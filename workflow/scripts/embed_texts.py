@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
-from avcap.stages.job import hardware, job
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.texts import write_vectors
 
-with job(snakemake) as key:
-    write_vectors(Path(snakemake.output[0]), Path(snakemake.input[0]), key, hardware(snakemake, key))
+with running(snakemake) as job:
+    write_vectors(job.path, Path(job.input[0]), job.key, job.hardware)

@@ -1,14 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
-from avcap.stages.job import job, shard_sources
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.shards import write_frames
 
-with job(snakemake) as key:
-    write_frames(
-        Path(snakemake.output[0]),
-        shard_sources(snakemake),
-        keep_all=snakemake.wildcards.pictures == "all",
-        version=key["version"],
-        threads=snakemake.threads,
-    )
+with running(snakemake) as job:
+    write_frames(job.path, job.sources, job.wildcards.pictures == "all", job.key["version"], job.threads)

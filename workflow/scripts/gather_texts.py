@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
-from avcap.stages.job import job
+from pathlib import Path
+from avcap.stages.job import paths, running
 from avcap.stages.texts import write_texts
 
-with job(snakemake):
-    write_texts(Path(snakemake.output[0]), snakemake.params.locations.value, **snakemake.params.captions.value)
+with running(snakemake) as job:
+    write_texts(job.path, job.params.locations.value, **job.params.captions.value)

@@ -3,17 +3,17 @@ from pathlib import Path
 import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.page import RunFiles, write_page
-from avcap.stages.job import job, paths
+from avcap.stages.job import running, paths
 
-with job(snakemake) as key:
-    read = snakemake.input
+with running(snakemake) as job:
+    read = job.input
     files = RunFiles(
         *paths([read.scores, read.comparisons, read.selection, read.clips]),
-        captions={(system, decoding): own for system, decoding, own in key["captions"]},
+        captions={(system, decoding): own for system, decoding, own in job.key["captions"]},
         attention={file.parent.name: file for file in paths(read.attention)},
-        models={title: file.parent for title, file in zip(key["curves"], paths(read.histories), strict=True)},
+        models={title: file.parent for title, file in zip(job.key["curves"], paths(read.histories), strict=True)},
         thumbnails=paths(read.frames),
         audio=paths(read.audio),
-        logs=snakemake.params.logs.value,
+        logs=job.params.logs.value,
     )
-    write_page(Path(snakemake.output[0]), Outline(**key["outline"]), files, key["confidence"])
+    write_page(job.path, Outline(**job.key["outline"]), files, job.key["confidence"])

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
 from avcap.metrics.settings import ScoreSettings
-from avcap.stages.job import job
+from avcap.stages.job import running
 from avcap.stages.score import score_all
 
-with job(snakemake) as key:
+with running(snakemake) as job:
     score_all(
-        key["decodings"],
-        Path(snakemake.input.selection),
-        ScoreSettings(**key["scoring"]),
-        Path(snakemake.output.scores),
-        Path(snakemake.output.comparisons),
+        job.key["decodings"],
+        Path(job.input.selection),
+        ScoreSettings(**job.key["scoring"]),
+        Path(job.output.scores),
+        Path(job.output.comparisons),
     )

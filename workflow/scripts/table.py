@@ -3,13 +3,13 @@ from pathlib import Path
 import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.table import write_table
-from avcap.stages.job import job, paths
+from avcap.stages.job import running, paths
 
-with job(snakemake) as key:
+with running(snakemake) as job:
     write_table(
-        Path(snakemake.output[0]),
-        Outline(**key["outline"]),
-        Path(snakemake.input.scores),
-        Path(snakemake.input.selection),
-        {file.parent.name: file for file in paths(snakemake.input.attention)},
+        job.path,
+        Outline(**job.key["outline"]),
+        Path(job.input.scores),
+        Path(job.input.selection),
+        {file.parent.name: file for file in paths(job.input.attention)},
     )

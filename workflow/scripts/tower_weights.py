@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
-from avcap.stages.job import job
+from avcap.stages.job import running
 from avcap.stages.texts import fetch_towers
 
-with job(snakemake) as key:
-    fetch_towers(Path(snakemake.input[0]), key)
-    Path(snakemake.output[0]).touch()
+with running(snakemake) as job:
+    fetch_towers(Path(job.input[0]), job.key)
+    job.path.touch()

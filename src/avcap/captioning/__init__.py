@@ -1,1 +1,1 @@
-"""Captions for loose files, outside the workflow."""
+"""`avcap caption`: finding the files, cutting them into scenes, and writing tables and subtitles."""

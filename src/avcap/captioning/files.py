@@ -1,4 +1,4 @@
-"""The files that the user named, and what comes of them."""
+"""The media files that the user named, and the rows of captions that they give."""
 
 import os
 from collections import Counter
@@ -34,10 +34,10 @@ class Captioned:
 
 
 def gather(paths: Sequence[Path]) -> list[MediaFile]:
-    """The files, and the media at any depth in the folders. One folder's ids are those it has as a data set."""
+    """The named files, and the media at any depth in the named folders. A single folder gets a data set's ids."""
     if not paths:
         raise UserError("Name at least one file or folder.")
-    places: dict[Path, Path] = {}  # of each file, in the folder that was named
+    places: dict[Path, Path] = {}  # each file's path, relative to the folder that was named
     for path in paths:
         found = find_media(path, tell) if path.is_dir() else None
         places |= {path: Path(path.name)} if found is None else {path / name: Path(name) for name in found.values()}
@@ -54,13 +54,13 @@ def gather(paths: Sequence[Path]) -> list[MediaFile]:
 
 
 def _with_room_for_suffix(name: str) -> str:
-    """A name that ends in .ts may be as long as names can be, and .vtt or .srt is longer."""
+    """Shortens a name that fitted the file system with a suffix such as .ts, but would not with .vtt or .srt."""
     folder, slash, own = name.rpartition("/")
     return folder + slash + fitted(own, ".vtt").removesuffix(".vtt")
 
 
 def _subtitle_names(places: dict[Path, Path]) -> dict[Path, str]:
-    """Subtitles mirror the folders. Where they would collide, they keep the suffix and the folders that differ."""
+    """Subtitles mirror the videos' subfolders. Names that would collide keep their suffix and more of their path."""
     names = {file: place.with_suffix("").as_posix() for file, place in places.items()}
     counts = Counter(name.casefold() for name in names.values())  # some file systems ignore case
     here = Path.cwd()

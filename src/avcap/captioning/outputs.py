@@ -1,4 +1,4 @@
-"""Where captions go. A file is replaced only if it is just as avcap left it, and nothing in it would be lost."""
+"""Where captions go. An existing file is replaced only if avcap wrote it, and no edit or caption would be lost."""
 
 import hashlib
 import json
@@ -26,13 +26,13 @@ Finished = Mapping[MediaFile, list[Caption]]
 
 
 class Output:
-    """This one keeps nothing: the captions are only returned."""
+    """The base class writes nothing, for callers who only want the captions returned."""
 
     def __init__(self, form: str, journal: Path | None = None) -> None:
         self.form, self.is_timed, self.journal = form, form in SUBTITLES, Journal(journal)
 
     def claim(self, recipe: str) -> dict[MediaFile, str]:
-        """Before any work: the files whose captions have nowhere to go, and why. `recipe` stands for the settings."""
+        """Called before any work, with a digest of the settings. Returns the files whose output is refused, and why."""
         return {}
 
     def write(self, finished: Finished) -> None:
@@ -77,7 +77,7 @@ class Files(Output):
         refused = {target: reason for target in self._members if (reason := self._refusal(target))}
         if len(refused) == len(self._members):
             raise UserError(next(iter(refused.values())))
-        self.journal.update({})  # a folder that cannot be written shows now
+        self.journal.update({})  # fails now, not after the work, if the folder cannot be written
         return {file: reason for target, reason in refused.items() for file in self._members[target]}
 
     def write(self, finished: Finished) -> None:
@@ -86,11 +86,11 @@ class Files(Output):
             {f"captioned {os.path.relpath(file.path, self._folder)}": self._content(file) for file in finished}
         )
         for target in dict.fromkeys(self._targets[file] for file in finished):
-            if reason := self._refusal(target):  # the user may have been at it meanwhile
+            if reason := self._refusal(target):  # the user may have edited it meanwhile
                 raise UserError(reason)
             header = b"" if self.is_timed else self.render([])
             content = header + b"".join(self._rendered.get(file, b"") for file in self._members[target])
-            # The journal goes first, so that it knows the file on both sides of the replacement.
+            # The journal is written first, so that after a kill it recognises both the old file and the new.
             fingerprint, (plan, paths) = _digest(content), self._plans[target]
             self.journal.update({plan: paths, self._key(target, fingerprint): [self._recipe, plan]})
             if fingerprint != _fingerprint(target):
@@ -108,7 +108,7 @@ class Files(Output):
         return f"holds captions of other files too: {some(others, 3)}" if others else None
 
     def _left_out(self, target: Path, earlier: list[str]) -> list[str]:
-        """Of the files that it was written for, those whose captions this run would drop."""
+        """The media files that have captions in `target`, but are not part of this run."""
         gone = set(earlier) - set(self._plans[target][1])
         captioned = {path: content for path in gone if (content := self.journal.get(f"captioned {path}"))}
         # A file that has only been moved or renamed is still among them.
@@ -152,13 +152,13 @@ def open_output(output: Path | None, form: str | None, files: Sequence[MediaFile
 
 
 def _plan(files: Sequence[MediaFile], folder: Path) -> tuple[str, list[str]]:
-    """The files that an output is for, and a key under which the journal holds that list just once."""
+    """A key under which the journal stores the list of an output's media files, and that list."""
     paths = [os.path.relpath(file.path, folder) for file in files if os.path.lexists(file.path)]
     return _digest(json.dumps(paths).encode()), paths
 
 
 def _fingerprint(path: Path) -> str | None:
-    """None if there is nothing to lose."""
+    """None for a missing or empty file."""
     return file_digest(path) if path.exists() and path.stat().st_size else None
 
 

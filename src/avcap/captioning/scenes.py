@@ -17,14 +17,14 @@ from avcap.media.frames import FPS, read_frames
 from avcap.media.images import open_image
 from avcap.media.pixels import Pixels
 
-LONG_SECONDS = 120  # the data sets' clips are all shorter
+LONG_SECONDS = 120  # a table's files are cut only if longer; the public data sets' clips are all shorter
 SHORTEST_SCENE = 3 * FPS  # time to read a caption
 
 Bounds = list[int]  # where each part begins, and where the last ends; empty for a whole file of unknown length
 
 
 def find_bounds(source: Source, settings: Cutting, is_timed: bool, reached: Callable[[float], None]) -> Bounds:
-    """`is_timed` says that even a whole file needs its length. `reached` hears how many seconds have been read."""
+    """With `is_timed`, even an uncut file needs its length. `reached` is called with the seconds read so far."""
     keeps_short = settings.cut == "auto" and not is_timed
     if (settings.cut == "none" and not is_timed) or (keeps_short and 0 < _stated_seconds(source) <= LONG_SECONDS):
         return []
@@ -60,8 +60,8 @@ def divide(bounds: Bounds, longest: int) -> Bounds:
     return divided
 
 
-def scan(source: Source, compares: bool, reached: Callable[[float], None]) -> tuple[int, list[Transition]]:
-    """The number of frames and, if it `compares` them, the transitions."""
+def scan(source: Source, finds_transitions: bool, reached: Callable[[float], None]) -> tuple[int, list[Transition]]:
+    """The number of frames, and the transitions if `finds_transitions`."""
     frames, pixels = 0, Pixels()
 
     def thumbnails() -> Iterator[np.ndarray]:
@@ -71,7 +71,7 @@ def scan(source: Source, compares: bool, reached: Callable[[float], None]) -> tu
             if frames % FPS == 0:
                 reached(frames / FPS)
             frames += 1
-            if compares:
+            if finds_transitions:
                 if frame is not shown:
                     shown, thumbnail = frame, pixels.thumbnail(frame, THUMBNAIL_SIDE).astype(np.int16)
                 yield thumbnail

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column
 
 SECONDS_BETWEEN_LINES = 30
-SECONDS_OF_HISTORY = 600  # for the time left; a batch may take a minute
+SECONDS_OF_HISTORY = 600  # over which the time left is estimated; one batch may take a minute
 
 
 class StatusLine:
@@ -26,7 +26,7 @@ class StatusLine:
             tell(f"{int(self._done)} of {self._files} files; {doing}")
 
     def advance(self, files: float) -> None:
-        self._done += files + 1e-9  # a file's parts must add up to a whole one
+        self._done += files + 1e-9  # rounding must not leave the sum of a file's parts below 1
         self._progress.update(self._task, completed=self._done)
 
 
@@ -54,5 +54,5 @@ def tell(message: str) -> None:
 
 
 def _printable(text: str) -> str:
-    """A file's name must not steer the terminal."""
+    """Escapes control characters, which a file's name could use to send commands to the terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -9,16 +9,16 @@ import numpy as np
 
 THUMBNAIL_SIDE = 16  # coarse, so that motion changes it little
 LEAST_CHANGE = 12  # the mean difference across a cut, of 255
-LEAST_CONTRAST = 3  # times the usual change nearby
-NEIGHBOURS = 6  # pictures on each side, which show what is usual
+LEAST_CONTRAST = 3  # a cut's change, as a multiple of the median change between nearby pictures
+NEIGHBOURS = 6  # pictures on each side, over which that median is taken
 LONGEST_FLASH = 8
 BLANK = 12  # a picture is blank if its mean is this near to black or white
-LONGEST_FADE = 48  # from blank to a picture twice as far from it
+LONGEST_FADE = 48  # frames in which a fade must get from blank to twice that distance
 DISSOLVE_REACHES = (6, 12, 24)  # from the middle of a dissolve to the pictures that it is compared with
 DISSOLVE_STEP = 3
-MAX_BLEND_ERROR = 0.2  # of the difference between those pictures
+MAX_BLEND_ERROR = 0.2  # how far the middle may be from their average, as a share of their difference
 MAX_CORRELATION = 0.5  # between them; above it, they show one scene in changing light
-CONTEXT = 72  # how far to each side anything is looked at
+CONTEXT = 72  # frames that are kept on each side of the current one
 
 
 class Transition(NamedTuple):
@@ -34,7 +34,7 @@ class _Picture(NamedTuple):
 
 
 def find_transitions(thumbnails: Iterable[np.ndarray]) -> Iterator[Transition]:
-    """From a thumbnail for each frame, where a repeated frame is the same object. One transition may give several."""
+    """Takes a thumbnail for each frame; a repeated frame is the same object. A transition may be found repeatedly."""
     blank_since, lit = None, 0.0
     for window, middle in _windows(thumbnails):
         picture = window[middle]
@@ -48,11 +48,11 @@ def find_transitions(thumbnails: Iterable[np.ndarray]) -> Iterator[Transition]:
             if blank_since is None:
                 blank_since, lit = picture.place, _most_visible(window, middle - LONGEST_FADE, middle)
         elif blank_since is not None:
-            # A scene that is merely dark hovers about the limit, and a flash comes and goes at once.
+            # This is no fade if the scene is dark throughout, or if the picture returns at once, as after a flash.
             strength = min(lit, _most_visible(window, middle, middle + LONGEST_FADE))
             is_flash = picture.place - blank_since <= LONGEST_FLASH and visibility > 0.8 * strength
             if strength >= 2 * BLANK and not is_flash:
-                yield Transition((blank_since + picture.place) // 2, 255 + strength)  # before the steps around it
+                yield Transition((blank_since + picture.place) // 2, 255 + strength)  # outranks any cut nearby
             blank_since = None
 
 
@@ -70,7 +70,7 @@ def _windows(thumbnails: Iterable[np.ndarray]) -> Iterator[tuple[deque[_Picture]
 
 
 def _cut(window: list[_Picture], middle: int) -> float:
-    """The change at a picture that stands out from the changes near it, and lasts. Otherwise 0."""
+    """The change at the middle picture, if it is much larger than the changes nearby and is no flash. Otherwise 0."""
     earlier = [picture for picture in window[:middle] if picture.is_new and picture.place]
     later = [picture for picture in window[middle + 1 :] if picture.is_new]
     near = [picture.change for picture in earlier[-NEIGHBOURS:] + later[:NEIGHBOURS]]

@@ -40,33 +40,30 @@ def caption(
     """
     from avcap.captioning.files import gather
     from avcap.captioning.outputs import open_output
-    from avcap.captioning.settings import Cutting, Joining
+    from avcap.captioning.settings import Cutting
     from avcap.core.settings import validated
     from avcap.settings.hardware import given_hardware
+    from avcap.systems.folders import OpenOptions
 
     cutting = validated(Cutting, _given(cut=cut, window=window))
-    joining = validated(Joining, _given(utility=utility, weights=weights, scale=scale, idf=idf))
+    fusion = {"utility": utility, "weights": weights, "scale": scale, "idf": idf}
+    options = validated(OpenOptions, _given(trust_code=trust_code, beam=beam, **fusion))
     hardware = given_hardware(device, precision, threads)
     files = gather(_listed(paths))
     destination = open_output(None if output is None else Path(output), format, files, overwrite)
 
-    # A slip in the arguments shows before torch is imported.
-    from avcap.captioning.catalog import DEFAULT, open_model
-    from avcap.captioning.ensemble import Ensemble
-    from avcap.captioning.joining import make_chooser
+    # The slow imports come after the checks, so that a mistake in the arguments shows at once.
     from avcap.captioning.run import Run
-    from avcap.core.fingerprints import file_digest
     from avcap.core.keys import digest
+    from avcap.systems.catalog import open_models
+    from avcap.systems.predictor import Predictor
 
-    names = _listed(models or DEFAULT)
-    choose = make_chooser(joining, len(names))
-    opened = [open_model(name, _given(beam=beam, nbest=beam), trust_code) for name in names]
-    if precision is None and all(model.precision == "float32" for model in opened):
-        hardware = hardware.model_copy(update={"precision": "float32"})
-    ensemble = Ensemble(opened, choose, hardware)
-    joined = joining.model_dump() | {"idf": joining.idf and file_digest(joining.idf)}
-    recipe = digest([ensemble.identity, joined, cutting, hardware.precision])
-    return Run(ensemble, recipe, cutting, destination).caption(files)
+    system = open_models(_listed(models), options)
+    if precision is None:
+        hardware = hardware.model_copy(update={"precision": system.precision})
+    system = system.at_precision(hardware.precision)
+    recipe = digest([system.fingerprint(), options.fusion_key(), cutting, hardware.precision])
+    return Run(Predictor(system, hardware), recipe, cutting, destination).caption(files)
 
 
 def _listed(paths: Paths) -> list[Path]:
@@ -81,7 +78,7 @@ def command(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False, help="Media files, or folders.")],
     models: Annotated[
         list[Path] | None,
-        typer.Option("--model", metavar="DIR", help="A trained system or a memory; several are joined. Else SmolVLM2."),
+        typer.Option("--model", metavar="DIR", help="A model folder; several are fused by MBR. Else SmolVLM2."),
     ] = None,
     format: Annotated[
         str | None, typer.Option(metavar="jsonl|csv|vtt|srt", help="By default, the output's suffix, or jsonl.")

@@ -1,5 +1,6 @@
 """`avcap mbr`: one caption for each clip, from anyone's n-best lists."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,39 +33,44 @@ def mbr(
     from avcap.commands.mbr_output import MergedOutput
     from avcap.core.settings import validated
     from avcap.formats.captions import read_captions
-    from avcap.search.integrate import Committee
-    from avcap.search.mbr import idf_of, make_utility
-    from avcap.settings.hardware import Hardware, usable_cores
+    from avcap.metrics.catalog import find_utility
+    from avcap.search.late_fusion import LateFusion, MemberLists
+    from avcap.search.mbr import idf_of
+    from avcap.settings.hardware import given_hardware
     from avcap.settings.scoring import MbrSettings
 
     paths = [Path(path) for path in ([nbest] if isinstance(nbest, str | Path) else nbest)]
-    chosen = validated(MbrSettings, settings)
-    hardware = validated(Hardware, {"threads": usable_cores() if threads is None else threads})
+    chosen, metric = validated(MbrSettings, settings), find_utility(utility)
     weights = [float(weight) for weight in weights or [1] * len(paths)]
-    metric = find_utility(utility)
-    recipe = [metric.utility_name, weights, chosen.model_dump()]
+    if len(weights) != len(paths):
+        raise UserError(f"There are {len(weights)} weights for {len(paths)} systems. Give one for each.")
+    if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
+        raise UserError(f"Weights must be 0 or more, and at least one above 0, but they are {weights}.")
+    recipe = [metric.utility_name + metric.identity, weights, chosen.model_dump()]
     target = None if output is None else MergedOutput(Path(output), [*paths, idf, validation], recipe, overwrite)
-    committee = Committee([[path] for path in paths], weights, chosen, hardware.threads)
-    if not committee.clips:
+    files = [[path] for path, weight in zip(paths, weights, strict=True) if weight]
+    members = MemberLists(files, given_hardware(None, None, threads).threads)
+    if not members.clips:
         raise UserError(f"There are no clips in {' or '.join(map(str, paths))}.")
-    committee.require(committee.clips)
+    members.require(members.clips)
     if target:
-        target.claim(committee.clips)
+        target.claim(members.clips)
 
     def read(captions: ReferenceSource) -> Mapping[str, Sequence[str]]:
-        return captions if isinstance(captions, Mapping) else read_captions(Path(captions), committee.clips)
+        return captions if isinstance(captions, Mapping) else read_captions(Path(captions), members.clips)
 
-    hypotheses = ([caption for _, found in committee.lists(clip) for caption, _ in found] for clip in committee.clips)
-    all_pairs = make_utility(utility, chosen, lambda: idf_of(hypotheses if idf is None else read(idf).values()))
-    tuning = committee.tune(all_pairs, utility, {} if validation is None else read(validation))
+    hypotheses = ([caption for found in members[clip] for caption, _ in found] for clip in members.clips)
+    idf_captions = hypotheses if idf is None else read(idf).values()
+    fusion = LateFusion(utility, [weight for weight in weights if weight], chosen, lambda: idf_of(idf_captions))
+    tuning = fusion.tune(members, metric.spec, {} if validation is None else read(validation))
     if validation is not None:
         if not tuning.captions:
             raise UserError("None of the validation references' clips is in the n-best lists.")
         result = f"{metric.name} {tuning.scores[tuning.scale]:.4f} on {len(tuning.captions)} validation clips"
         print(f"avcap: scale {tuning.scale:g} gives {result}.", file=sys.stderr)
-    others = [clip for clip in committee.clips if clip not in tuning.captions]
-    decoded = tuning.captions | dict(committee.decode(others, all_pairs, tuning.scale))
-    captions = {clip: decoded[clip] for clip in committee.clips}
+    others = [clip for clip in members.clips if clip not in tuning.captions]
+    decoded = members.map(lambda lists: fusion.choose(lists, tuning.scale), others)
+    captions = dict.fromkeys(members.clips, "") | tuning.captions | dict(zip(others, decoded, strict=True))
     if target:
         target.write(captions)
     return captions

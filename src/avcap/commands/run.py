@@ -49,7 +49,7 @@ def _snakemake_call(preset: str | None, settings: Mapping[str, Any], arguments: 
 
 
 def _names_cores_or_a_cluster(arguments: Sequence[str]) -> bool:
-    """Snakemake cuts a remote job's threads down to `--cores`, so the cores of this machine must not be its default."""
+    """If so, `--cores all` must not be added: Snakemake would cut remote jobs' threads down to this machine's cores."""
     options = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile", "--workflow-profile")
     return "SNAKEMAKE_PROFILE" in os.environ or any(argument.startswith(options) for argument in arguments)
 

@@ -44,6 +44,8 @@ def staged(folder: Path) -> Iterator[Path]:
     try:
         yield stage
         for file in list(stage.iterdir()):
+            if file.is_dir():
+                shutil.rmtree(folder / file.name, ignore_errors=True)
             file.replace(folder / file.name)
     finally:
         shutil.rmtree(stage, ignore_errors=True)

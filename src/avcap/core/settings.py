@@ -45,7 +45,7 @@ def validated(kind: type[S], values: Mapping[str, Any], within: str = "") -> S:
 
 
 def _follow(kind: type[Settings], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
-    """The keys that lead to a fault, and the keys that are allowed beside the last."""
+    """The path of keys to the faulty setting, and the valid keys at its level."""
     keys = [str(key) for key in location if "[" not in str(key)]  # pydantic adds the names of a union's members
     for key in keys[:-1]:
         annotation = kind.model_fields[key].annotation if key in kind.model_fields else None

@@ -21,7 +21,7 @@ MAX_SHARDS = 256
 
 
 def shard_names(clips: int) -> list[str]:
-    """A power of two, so that the count seldom changes, and each new shard is half of an old one when it does."""
+    """Their number is a power of two, so it seldom changes. When it doubles, each old shard splits into two."""
     count = min(MAX_SHARDS, 1 << (max(0, clips - 1) // CLIPS_PER_SHARD).bit_length())
     return [f"{index}of{count}" for index in range(1, count + 1)]
 
@@ -46,18 +46,18 @@ def _folder_of(settings: DatasetSettings) -> Path:
 class Download(NamedTuple):
     source: Source
     modality: str
-    is_needed: bool  # by this experiment, which may leave its clip out
+    is_needed: bool  # false if this experiment leaves the clip out
 
 
 class DataPlan:
     def __init__(
         self, name: str, settings: DatasetSettings, demo_folder: Path | None = None, results: Path | None = None
     ) -> None:
-        """With `results`, a default `name` gives way if another data set has that folder in it."""
+        """If `results` already has a folder `name` for other data, and the user gave no name, another is chosen."""
         self.name, self.settings, self.demo_folder = name, settings, demo_folder
         self._retry_rounds: dict[str, int] = {}
         demo = demo_dataset(demo_folder) if demo_folder else None
-        # Media and features are shared, so they cover the clips that one experiment leaves out too.
+        # Experiments share media and features, so `clips` includes those that this one leaves out.
         self.dataset, self.clips = (demo, demo.clips) if demo else load_with_all_clips(settings)
         if results and settings.captions and not settings.name:
             self.name = claim_folder(results, name, _folder_of(settings), self.dataset)
@@ -80,10 +80,18 @@ class DataPlan:
                 for modality in ("video", "audio")
             }
 
+    def receipts(self, modality: str) -> list[str]:
+        """The names of the download jobs that the clips' pictures, or their sound, wait for."""
+        kinds = self._source_kinds[modality]
+        return [*(["archive"] if "archive" in kinds else []), *(sorted(self.downloads) if "url" in kinds else [])]
+
     @cached_property
-    def kinds(self) -> dict[str, set[str]]:
-        """For "video" and "audio", the kinds of source that the clips have."""
+    def _source_kinds(self) -> dict[str, set[str]]:
         return {modality: {getattr(clip, modality).kind for clip in self.clips} for modality in ("video", "audio")}
+
+    @property
+    def held_out_videos(self) -> dict[str, Source]:
+        return {clip.id: clip.video for clip in self.dataset.clips if clip.split != "train"}
 
     @cached_property
     def archived(self) -> list[Source]:
@@ -114,9 +122,9 @@ class DataPlan:
         return shards
 
     def download_key(self, shard: str, receipt: Path, settings: DownloadSettings) -> str:
-        """Other cookies, or another attempt, may bring back clips that the last `receipt` has as lost."""
+        """Changes with the cookies and the attempt, since those may recover clips that `receipt` lists as lost."""
         wanted = [(download.source, download.modality) for download in self.downloads[shard]]
-        # Snakemake asks again after it has deleted the receipt, and must get the same answer.
+        # Snakemake asks several times, also after the job has replaced the receipt, and must get the same answer.
         if shard not in self._retry_rounds:
             self._retry_rounds[shard] = retry_round(receipt, (source for source, _ in wanted), settings)
         count = self._retry_rounds[shard]

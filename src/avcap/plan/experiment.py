@@ -11,7 +11,13 @@ from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.imported import Imported
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.lengths import length_limits
-from avcap.plan.systems import Generating, Late, Outside, PlannedSystem, Recalling, Trained, ZeroShot, plan_systems
+from avcap.systems.base import System
+from avcap.systems.catalog import plan_systems
+from avcap.systems.planning import AnyEncoder
+from avcap.plan.threads import Threads
+from avcap.retrieval.dual_encoders import Aligned, aligned
+from avcap.core.keys import digest
+from collections.abc import Iterator
 from avcap.plan.texts import TextPlan
 from avcap.project import DEMO, with_public_dataset
 from avcap.records.adoption import take_snapshot
@@ -19,8 +25,6 @@ from avcap.settings.captioner import Reading
 from avcap.settings.experiment import ExperimentSettings
 from avcap.settings.files import read_config
 from avcap.settings.overrides import merged
-
-Kind = TypeVar("Kind", bound=PlannedSystem)
 
 
 class Plan:
@@ -30,12 +34,12 @@ class Plan:
         given = validated(ExperimentSettings, config)
         data, name = given.dataset, dataset_name(given.dataset)
         is_demo = name == "demo" and not (data.clips or data.captions or data.media)
-        self._plan_systems(given)  # a slip in them shows before a large data set is read
+        self._plan_systems(given)  # so that a mistake in them shows before a large data set is read
         self.data = DataPlan(name, data, Path(demo_folder) if is_demo else None, results)
         self.pretraining = {
             key: DataPlan(own.name or key, own)
             for key, own in given.pretraining.items()
-            if own and any(system.pretrain == key for system in self.trained.values())
+            if own and any(system.dataset == key for system in self._stages())
         }
         self.datasets = {data.name: data for data in [self.data, *self.pretraining.values()]}
         if len(self.datasets) <= len(self.pretraining):
@@ -48,7 +52,7 @@ class Plan:
             length_limits(own.dataset for own in self.datasets.values()), read_config(DEMO) if is_demo else {}
         )
         self._plan_systems(settings := validated(ExperimentSettings, merged(defaults, config)))
-        towers = [encoder for system in self.systems.values() for encoder in system.towers.values()]
+        towers = [encoder for system in self._stages() for encoder in _text_encoders(system)]
         folder = results and results / self.data.name
         self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision, folder)
         self._encoder_keys = {name: self._encoder_key(name) for name in self.encoders | self.networks}
@@ -60,26 +64,41 @@ class Plan:
         self.waiting = [name for name in declared if name not in self.systems]
         if not self.systems:
             raise UserError("Every system is pre-trained, but no data is named under `pretraining`.")
-        self.generating, self.trained, self.zero_shot = self._of(Generating), self._of(Trained), self._of(ZeroShot)
-        self.late, self.outside, self.memories = self._of(Late), self._of(Outside), self._of(Recalling)
-        stored = [encoder for system in self.systems.values() for encoder in system.encoders.values()]
+        stored = [x for system in self.systems.values() if system.reads == "features" for x in system.encoders.values()]
         self.encoders = {self.feature_name(encoder): encoder for encoder in stored}
-        used = [*stored, *(network for system in self.systems.values() for network in system.networks)]
+        used = [encoder for system in self.systems.values() for encoder in system.encoders.values()]
         self.networks = {self.feature_name(encoder): encoder for encoder in used if encoder.is_network}
 
         if not settings.dataset.videos and (own := [e.model for e in used if not isinstance(e, Imported)]):
             raise UserError(f"dataset.videos is false, so only imported features can be used, and not {own[0]}.")
 
-    def _of(self, kind: type[Kind]) -> dict[str, Kind]:
-        return {name: system for name, system in self.systems.items() if isinstance(system, kind)}
+    def _stages(self) -> list[System]:
+        """The systems, and their pre-training stages."""
+        return [stage for system in self.systems.values() for stage in (system.pretraining, system) if stage]
 
-    def _lacks_data(self, system: PlannedSystem) -> bool:
-        if isinstance(system, Late):
-            return any(map(self._lacks_data, system.members))
-        return isinstance(system, Trained) and bool(system.pretrain and not self.settings.pretraining[system.pretrain])
+    def _lacks_data(self, system: System) -> bool:
+        if system.dataset and not self.settings.pretraining[system.dataset]:
+            return True
+        return any(self._lacks_data(other) for other in (*system.members, system.pretraining) if other)
 
-    def feature_name(self, encoder: VisualEncoder | AudioEncoder) -> str:
-        """Equal for equal features, in any experiment."""
+    def kinds(self) -> Iterator[tuple[System, list[str]]]:
+        """For each kind of system in the experiment, one example and the names of all."""
+        for kind, example in {type(system): system for system in self.systems.values()}.items():
+            yield example, [name for name, system in self.systems.items() if type(system) is kind]
+
+    def data_of(self, system: System) -> DataPlan:
+        return self.pretraining[system.dataset] if system.dataset else self.data
+
+    def towers_of(self, system: System) -> list[str]:
+        return [self.texts.tower_name(encoder) for encoder in _text_encoders(system)]
+
+    def generation_key(self, name: str) -> str:
+        system = self.systems[name]
+        names = {"names": digest(self.data.dataset.other_names)} if system.outside_files else {}
+        return as_key(**system.generation_key(), **names)
+
+    def feature_name(self, encoder: AnyEncoder) -> str:
+        """The same for the same features, in any experiment."""
         return readable_key(encoder.model, encoder.feature_settings(self.settings.precision))
 
     def encoder_key(self, features: str) -> str:
@@ -90,49 +109,25 @@ class Plan:
         used = {"precision": precision} if encoder.is_network else {}
         return as_key(features=encoder.feature_settings(precision), weights=encoder.weights_identity(), **used)
 
-    def zero_shot_network(self, system: str) -> str:
-        return self.feature_name(self.zero_shot[system].networks[0])
-
     @property
     def feature_jobs(self) -> int:
         return len(self.data.shards) * sum(encoder.is_network for encoder in self.encoders.values())
-
-    def training_data(self, system: str, stage: str = "models") -> DataPlan:
-        pretrain = self.trained[system].pretrain
-        return self.pretraining[pretrain] if pretrain and stage == "pretrained" else self.data
-
-    def training_key(self, name: str, stage: str) -> str:
-        system, training = self.trained[name], self.trained[name].training
-        if stage == "pretrained":
-            training = system.on_texts or training
-        elif system.learns_first_from:
-            training = training.model_copy(update={"learning_rate": training.fine_tuning_rate})
-        inputs = [
-            {
-                "name": modality,
-                "features": encoder.feature_settings(self.settings.precision),
-                "reading": encoder.model_dump(include=set(Reading.model_fields)),
-            }
-            for modality, encoder in system.encoders.items()
-        ]
-        return as_key(
-            version=1,
-            inputs=inputs,
-            model=system.model,
-            training=training.model_dump(exclude={"fine_tuning_rate"}),
-            precision=self.settings.precision,
-        )
-
-    def memory_key(self, name: str) -> str:
-        precision, encoders = self.settings.precision, self.memories[name].encoders
-        inputs = [{"name": own, "features": encoder.feature_settings(precision)} for own, encoder in encoders.items()]
-        return as_key(version=1, inputs=inputs, memory=self.settings.memory)
 
     @property
     def gpus(self) -> int:
         """How many a job asks a cluster for. Planning cannot see the nodes, so `auto` asks for none."""
         return int(self.settings.device.startswith("cuda"))
 
-    def size_rank(self, system: str) -> int:
-        """Among the trained systems, from 0 for the one with the most encoders."""
-        return sorted(self.trained, key=lambda name: -len(self.trained[name].encoders)).index(system)
+    def threads_of(self, name: str, threads: Threads) -> int:
+        system = self.systems[name]
+        if system.workload == "light":  # late systems run after all the others, so those are counted apart
+            return threads.each(sum(bool(other.members) == bool(system.members) for other in self.systems.values()))
+        peers = [other for other in self.systems if self.systems[other].workload == system.workload]
+        if system.workload == "inference":
+            return threads.for_batches(len(peers))
+        largest_first = sorted(peers, key=lambda other: -len(self.systems[other].encoders))
+        return threads.for_system(largest_first.index(name), len(peers))
+
+
+def _text_encoders(system: System) -> list[Aligned]:
+    return [aligned(system.encoders[name]) for name in system.text_encoders]

@@ -7,13 +7,13 @@ from typing import Any
 from avcap.core.clips import Dataset
 from avcap.settings.captioner import MOST_SEARCHED_WORDS, SearchSettings, TrainingSettings
 
-USUAL_SHARE = 0.95  # of the captions; the rest, which are longer, may be outliers
+USUAL_SHARE = 0.95  # the usual length is this quantile, so that a few outliers do not count
 SEARCH_MARGIN, TRAINING_MARGIN = 1.1, 1.5
-MOST_CLIPS = 5000  # that are looked at
+MOST_CLIPS = 5000  # a sample of about this size is measured
 
 
 def length_limits(datasets: Iterable[Dataset]) -> dict[str, Any]:
-    """Settings that lie under the user's own."""
+    """Defaults for `max_words`, which the user's own settings override."""
     usual = max(map(_usual_length, datasets))
     searched = max(SearchSettings().max_words, ceil(SEARCH_MARGIN * usual))
     return {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def release_stale_locks(state: Path) -> None:
-    """Each run holds a shared lock until its process ends, however it ends. One that is alone clears Snakemake's."""
+    """Each run holds a shared file lock while it lives. If no other holds one, Snakemake's own locks are stale."""
     (state / "avcap").mkdir(parents=True, exist_ok=True)
     presence = os.open(state / "avcap" / "runs.lock", os.O_CREAT | os.O_RDWR, 0o666)
     with suppress(OSError):  # another run is alive, or the file system has no locks

@@ -13,7 +13,7 @@ from avcap.core.keys import digest
 
 PACKAGE = Path(__file__).parents[1]
 RECORDS = Path(".snakemake/avcap/sources")
-# A change here reaches the rules' params if it matters, or cannot change a result.
+# An edit to these either changes a rule's key, which reruns it anyway, or cannot change a result.
 IRRELEVANT = (
     "cli.py",
     "commands/",
@@ -24,6 +24,8 @@ IRRELEVANT = (
     "settings/",
     "stages/job.py",
     "stages/start.py",
+    "stages/systems.py",
+    "systems/catalog.py",
 )
 
 
@@ -39,7 +41,7 @@ def record_sources(rule: str, result: str) -> None:
 
 
 def outdated_results(datasets: Collection[str]) -> Iterator[str]:
-    """A message for each rule with results that are older than an edit. Another release of avcap is no edit."""
+    """A message for each rule whose source was edited after it ran. An upgrade of avcap does not count as an edit."""
     found: dict[str, set[str]] = {}
     release = version("avcap")
     for file in RECORDS.glob("*.json"):

@@ -37,7 +37,7 @@ class TextPlan:
 
     @cached_property
     def captions(self) -> dict[str, dict[str, list[str]]]:
-        """Those of the data set's own clips, as "train" and "held_out"."""
+        """The captions of the data set's own clips, as "train" and "held_out"."""
         found: dict[str, dict[str, list[str]]] = {"train": {}, "held_out": {}}
         for clip in sorted(self._dataset.clips, key=lambda clip: clip.id):
             found["train" if clip.split == "train" else "held_out"][clip.id] = self._dataset.captions[clip.id]
@@ -45,7 +45,7 @@ class TextPlan:
 
     @cached_property
     def name(self) -> str:
-        """Equal for equal text, in any experiment."""
+        """The same for the same text, in any experiment."""
         if not self.towers:
             return "none"
         old = [_identity(own, lambda file: old_identity(Source(str(file)))) for own in self.settings.captions]
@@ -58,7 +58,7 @@ class TextPlan:
         return adopted_name(self._folder, name, old_name, "texts/*/{}.npy")
 
     def tower_key(self, encoder: Aligned) -> str:
-        """The frames that an encoder picks do not change its text tower."""
+        """Leaves out the encoder's frame settings, which do not affect its text tower."""
         guide = XClip(model="xclip", weights=self.settings.guide)
         return self._key(encoder, encoder.weights_identity() + guide.weights_identity())
 

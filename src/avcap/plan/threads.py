@@ -1,10 +1,10 @@
-"""Dealing a machine's cores to jobs, so that none idles while there is work."""
+"""Sharing a machine's cores among jobs, so that none idles while there is work."""
 
 from functools import cached_property
 
 from avcap.kernels.card_count import usable_cards
 
-MOST_THREADS = 8  # that share one operation; a job gains little from more
+MOST_THREADS = 8  # a single operation gains little from more
 
 
 class Threads:
@@ -16,15 +16,15 @@ class Threads:
         return max(1, min(MOST_THREADS, self._cores // max(1, jobs)))
 
     def for_batches(self, jobs: int) -> int:
-        """For a network whose threads each take batches of their own. They lose nothing by sharing a job."""
+        """For inference. Each thread takes batches of its own, so one job with many threads is as quick as many jobs."""
         return self._share(min(jobs, self._cards or self._cores // MOST_THREADS))
 
     def for_system(self, rank: int, systems: int) -> int:
         """For a trained system, where the largest has `rank` 0.
 
-        Systems side by side use a CPU better than threads do, so most get one core. The largest, which would otherwise
-        run last with cores to spare, share all of them. What is left to do plays no part: threads change a model's
-        rounding, and a resumed model must equal an uninterrupted one.
+        Training several systems at once uses a CPU better than threading one, so most get a single core. The cores
+        that would idle in the last round go to the largest systems. The count ignores which systems are already
+        trained, because threads change a model's rounding, and a resumed model must equal an uninterrupted one.
         """
         if self._cards:
             return self._share(min(systems, self._cards))

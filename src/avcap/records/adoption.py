@@ -77,6 +77,7 @@ _HAS_SETTINGS = {
     "train_system": _has_training,
     "generate_system": _has_search,
     "memory_system": _has_memory,
+    "generate_memory": lambda *_: True,  # its settings are in the memory, which is an input
     "embed_texts": lambda *_: True,  # the file is named for its settings
 }
 

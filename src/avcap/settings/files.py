@@ -8,11 +8,11 @@ import yaml
 
 from avcap.core.errors import UserError
 
-MAX_REPEATED_VALUES = 200_000  # by aliases, which multiply when they are nested
+MAX_REPEATED_VALUES = 200_000  # through aliases, which multiply when they are nested
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves values as text for each setting's own type to read. YAML would make 7 of the id 007, and False of `no`."""
+    """Leaves values as text, for each setting's own type to parse. YAML would read the id 007 as 7, and `no` as False."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -66,4 +66,4 @@ def read_config(path: Path) -> dict[str, Any]:
     config = parse_yaml(path.read_bytes(), str(path)) or {}
     if not isinstance(config, dict):
         raise UserError(f"{path} must hold settings, as lines of `key: value`.")
-    return {key: value for key, value in config.items() if value is not None}  # a section with all its lines left out
+    return {key: value for key, value in config.items() if value is not None}  # None is a section with no lines

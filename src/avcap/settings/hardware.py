@@ -36,5 +36,5 @@ def given_hardware(device: str | None, precision: str | None, threads: int | Non
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, which on a cluster are fewer than the node has."""
+    """The cores that this process may run on, which on a cluster are fewer than the node has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

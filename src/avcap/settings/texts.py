@@ -1,4 +1,4 @@
-"""Settings of the text that is learnt from without videos, and of a memory made of it."""
+"""Settings of the captions that come without videos, and of the memory that retrieves them."""
 
 from typing import Annotated
 
@@ -10,8 +10,8 @@ from avcap.settings.dataset import Location, Locations
 
 class TextSettings(Settings):
     captions: Locations = ()  # files, URLs or public data sets' names, beside the training clips' own captions
-    exact: Annotated[int, Field(ge=100)] = 8000  # how many captions SigLIP 2 reads; the rest are estimated
-    guide: Location = "microsoft/xclip-base-patch32"  # the weights whose quicker tower the estimate starts from
+    exact: Annotated[int, Field(ge=100)] = 8000  # captions that SigLIP 2 embeds; the rest's vectors are estimated
+    guide: Location = "microsoft/xclip-base-patch32"  # a quicker text encoder, on which the estimate is based
 
 
 class MemorySettings(Settings):

@@ -56,7 +56,7 @@ def check_losses(statuses: dict[str, ClipStatus], max_video_loss: float, max_sou
 def select_clips(
     dataset: Dataset, statuses: dict[str, ClipStatus], leave_out_silent: bool, selection: Path, table: Path
 ) -> None:
-    """Every system of the experiment is trained and scored on these clips, whatever it looks at or listens to."""
+    """Every system of the experiment is trained and scored on these clips, whichever modalities it uses."""
     captions: dict[str, dict[str, list[str]]] = {split: {} for split in SPLITS}
     coverage: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
     rows: list[dict[str, Any]] = []

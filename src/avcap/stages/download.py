@@ -18,7 +18,7 @@ from avcap.settings.dataset import DatasetSettings, DownloadSettings
 def download(
     downloads: Sequence[Download], folder: Path, receipt: Path, settings: DownloadSettings, retry_round: int = 0
 ) -> None:
-    """Clips that this experiment leaves out are fetched too, since others share the media. But they may fail."""
+    """Other experiments share the media, so clips that this one leaves out are fetched too, though they may fail."""
     videos, sounds = ([own.source for own in downloads if own.modality == modality] for modality in ("video", "audio"))
     unneeded = {own.source.location for own in downloads} - {own.source.location for own in downloads if own.is_needed}
     download_sources(videos, sounds, folder, receipt, settings, unneeded, retry_round)
@@ -36,7 +36,7 @@ def unpack(
 
 
 def check_fetched_clips(clips: Sequence[Clip], receipts: Sequence[Path]) -> None:
-    """Planning compares local files. Those from an archive or a site can be compared only once they are here."""
+    """Looks for identical clips in two splits. Planning has done so for local files, but could not for fetched ones."""
     files = {source: copy for source, copy in read_receipts(receipts).items() if isinstance(copy, Source)}
     if files:
         check_no_clip_is_in_two_splits(

@@ -1,14 +1,15 @@
-"""What every job of the workflow does first."""
+"""What every job of the workflow does around its own work: locking, logging, and keeping its record."""
 
 import gc
 import json
 import logging
-import shutil
+import pickle
 import sys
 import time
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,39 +26,59 @@ from avcap.settings.hardware import Hardware
 from avcap.stages.sources import ShardSources
 
 
+class Job:
+    """The `snakemake` object of a script, in our terms."""
+
+    def __init__(self, snakemake: Any) -> None:
+        self._snakemake = snakemake
+        self.input, self.output, self.params = snakemake.input, snakemake.output, snakemake.params
+        self.wildcards, self.threads = snakemake.wildcards, snakemake.threads
+        self.key: dict[str, Any] = json.loads(self.params.key)  # the settings that decide its result
+        self.path = Path(self.output[0])
+        contents = Contents(dataset_folder(self.output[0]))
+        self.record = Record(snakemake.rule, self.params.key, self.input, self.output, contents)
+        self.is_forced = self.record.begin()
+
+    @property
+    def hardware(self) -> Hardware:
+        """The device and the threads are no part of the key, so changing them reruns nothing."""
+        return Hardware(
+            device=self._snakemake.resources.device,
+            precision=self.key.get("precision", "auto"),
+            threads=self.threads,
+            card_locks=Path(".snakemake/avcap/cards"),
+        )
+
+    @cached_property
+    def sources(self) -> ShardSources:
+        return ShardSources(self.params.sources.value, paths(self.input.receipts))
+
+    def unpickled(self, param: str) -> Any:
+        """A param from `pickled`, whose class may be in the user's working folder."""
+        sys.path.append("")
+        return pickle.loads(self.params[param].value)
+
+
 @contextmanager
-def job(snakemake: Any) -> Iterator[dict[str, Any]]:
-    """Sends output to the job's log, but a failure's cause to the terminal too. Gives the settings in `params.key`.
+def running(snakemake: Any) -> Iterator[Job]:
+    """Sends output to the job's log, and a failure's cause to the terminal too.
 
     The process ends at once if the result is up to date after all, as when an earlier job has remade the same content.
     """
-    key = json.loads(snakemake.params.key)
-    tune_own_process(key.get("precision", "auto") if snakemake.rule == "train_system" else "auto")
     # A job can outlive a run that was killed. Its successor waits for it, and then reuses what it did.
     with FileLock(Path(".snakemake/avcap/jobs", f"{digest(snakemake.log[0])}.lock")):
-        record = record_of(snakemake)
-        if record.begin():
-            _discard_reusable(snakemake)
-        if record.why_outdated() is None:
+        job = Job(snakemake)
+        tune_own_process(job.key["precision"] if "training" in job.key else "auto")
+        if job.is_forced and job.path.suffix == ".h5":
+            from avcap.stages.shard_files import discard
+
+            discard(job.path)
+        if job.record.why_outdated() is None:
             gc.freeze()
             sys.exit()
         with _logged(snakemake):
-            yield key
-            record.write()
-
-
-def record_of(snakemake: Any) -> Record:
-    contents = Contents(dataset_folder(snakemake.output[0]))
-    return Record(snakemake.rule, snakemake.params.key, snakemake.input, snakemake.output, contents)
-
-
-def _discard_reusable(snakemake: Any) -> None:
-    if kept := snakemake.params.get("kept"):
-        shutil.rmtree(kept.value, ignore_errors=True)
-    if snakemake.output[0].endswith(".h5"):
-        from avcap.stages.shard_files import discard
-
-        discard(Path(snakemake.output[0]))
+            yield job
+            job.record.write()
 
 
 @contextmanager
@@ -75,7 +96,7 @@ def _logged(snakemake: Any) -> Iterator[None]:
             record_sources(snakemake.rule, snakemake.output[0])
             gc.freeze()  # or else Python, on its way out, spends half a second searching torch's objects for cycles
         except (UserError, OSError) as error:
-            print(f"avcap: {error}", file=sys.stderr)  # first, since a full disk fails the log too
+            print(f"avcap: {error}", file=sys.stderr)  # before the log, which a full disk makes fail too
             traceback.print_exc(file=log)
             sys.exit(1)
         except Exception:
@@ -83,19 +104,5 @@ def _logged(snakemake: Any) -> Iterator[None]:
             raise
 
 
-def hardware(snakemake: Any, key: dict[str, Any]) -> Hardware:
-    """The device and the threads are no part of the key, since they rerun nothing."""
-    return Hardware(
-        device=snakemake.resources.device,
-        precision=key.get("precision", "auto"),
-        threads=snakemake.threads,
-        card_locks=Path(".snakemake/avcap/cards"),
-    )
-
-
 def paths(names: Iterable[str]) -> list[Path]:
     return [Path(name) for name in names]
-
-
-def shard_sources(snakemake: Any) -> ShardSources:
-    return ShardSources(snakemake.params.sources.value, paths(snakemake.input.receipts))

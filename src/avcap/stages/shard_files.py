@@ -16,14 +16,14 @@ log = logging.getLogger(__name__)
 def update_shard(
     path: Path, settings: Mapping[str, Any], identities: Mapping[str, str], compute: Compute, reuse: Reuse
 ) -> None:
-    # A data set that has grown or shrunk is cut into another number of shards. The old ones still hold its clips.
+    # If the data set has grown or shrunk, the number of shards may have changed. Clips are reused from the old ones.
     index, count = _place(path)
     begun = (path.with_name(folder.name[1:].removesuffix(".parts")) for folder in path.parent.glob(".*of*.h5.parts"))
     outdated = sorted(shard for shard in {*begun, *path.parent.glob("[0-9]*of*.h5")} if _place(shard)[1] != count)
     overlapping = [shard for shard in outdated if (_place(shard)[0] - index) % min(count, _place(shard)[1]) == 0]
     earlier = [file for shard in [*overlapping, path] for file in [*parts_folder(shard).glob("*.h5"), shard]]
 
-    # The new store is written under another name, so that what it lacks can still be saved from the old one.
+    # The old store stays until the clips that the new one lacks have been copied to a spare file.
     new, spare = parts_folder(path) / "new", parts_folder(path) / "spare.h5"
     computed = update_store(new, settings, identities, compute, earlier, reuse, parts_folder(path))
     log.info("Computed %d clips and reused %d", computed, len(identities) - computed)

@@ -73,10 +73,10 @@ def write_features(
             else:
                 counts = {clip_id: int(probed[clip_id].attrs.get("frames", 0)) for clip_id in clip_ids}
                 entries = visual_features(clip_ids, encoder, locate, hardware, counts)
-            # Sound is read from a probe that may be at another rate, where "absent" is a finding of its own.
+            # A sound too short for the encoder's sampling rate may be "absent" there, though it is "ok" at 16 kHz.
             expected = ("ok", "absent") if isinstance(encoder, AudioEncoder) else ("ok",)
             for clip_id, entry in entries:
-                # The clip counts as usable, so a zero vector here would go unnoticed.
+                # The clip was already counted as usable, so a zero vector for it would go unnoticed.
                 if statuses[clip_id].attrs["status"] == "ok" and entry.facts["status"] not in expected:
                     raise UserError(f"Clip {clip_id!r} could be read earlier, but now {entry.facts['reason']}.")
                 yield clip_id, entry

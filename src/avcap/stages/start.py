@@ -1,4 +1,4 @@
-"""Each script imports this first, so that it holds while the slow libraries are imported too."""
+"""Settings of a job's process. Each script imports this first, so that they apply during its slow imports too."""
 
 import gc
 

@@ -22,7 +22,7 @@ def write_texts(path: Path, locations: Sequence[str], train: CaptionsByClip, hel
 
 
 def read_texts(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The training clips' ids, and the groups of captions, which begin with theirs."""
+    """The training clips' ids, and the groups of captions. The first groups are those clips'."""
     stored = json.loads(path.read_bytes())
     return stored["train"], stored["groups"]
 

@@ -1,0 +1,67 @@
+"""From media files to a system's captions, with no stored features in between."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from avcap.core.clips import Source, Unavailable
+from avcap.encoders.base import AudioEncoder, VisualEncoder
+from avcap.encoders.extract import audio_features, visual_features
+from avcap.formats.store import Entry
+from avcap.media.audio import read_audio
+from avcap.settings.hardware import Hardware
+from avcap.systems.base import Describe, System, has_input
+
+
+class Prediction(NamedTuple):
+    caption: str | None  # None if the system had nothing to read
+    cause: Unavailable | None  # what the clip lacked; a lost track is reported before an absent one
+
+
+class Predictor:
+    """Each network is loaded once, when first needed. An encoder that members share runs once on each clip."""
+
+    def __init__(self, system: System, hardware: Hardware) -> None:
+        self._system, self._hardware, self._runtime = system, hardware, hardware.start()
+        self._keys = [system.encoder_key(encoder) for encoder in system.encoders.values()]
+        self.encoders = dict(zip(self._keys, system.encoders.values(), strict=True))
+        self._network = cache(self._load_encoder)
+        on_cpu = min(own.clips_at_once for own in system.members or [system])
+        self.clips_at_once = self._runtime.batch_size(cpu=on_cpu, gpu=64)
+
+    def caption(self, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Prediction]:
+        entries = {key: self._extract(key, sources, frame_counts) for key in self.encoders}
+        features = {clip_id: [_vectors(entries[key][clip_id]) for key in self._keys] for clip_id in sources}
+        readable = {clip_id: own for clip_id, own in features.items() if has_input(own)}
+        lists = dict(self._describe(readable)) if readable else {}
+
+        def prediction(clip_id: str) -> Prediction:
+            facts = [entry[clip_id].facts for entry in entries.values()]
+            causes = [Unavailable(fact["status"], fact["reason"]) for fact in facts if fact["status"] != "ok"]
+            caption = " ".join(lists[clip_id][0].caption.split()) if lists.get(clip_id) else None
+            return Prediction(caption, max(causes, key=lambda cause: cause.status == "lost", default=None))
+
+        return {clip_id: prediction(clip_id) for clip_id in sources}
+
+    @cached_property
+    def _describe(self) -> Describe:
+        return self._system.load(self._runtime)
+
+    def _load_encoder(self, key: str) -> Any:
+        encoder = self.encoders[key]
+        if isinstance(encoder, AudioEncoder) and not encoder.is_network:
+            return encoder.load(None)
+        return encoder.load(self._runtime)
+
+    def _extract(self, key: str, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Entry]:
+        encoder, network, clip_ids = self.encoders[key], self._network(key), list(sources)
+        if isinstance(encoder, VisualEncoder):
+            return dict(visual_features(clip_ids, encoder, sources.__getitem__, self._hardware, frame_counts, network))
+        read = partial(read_audio, rate_hz=encoder.rate_hz, channel=encoder.channel)
+        return dict(audio_features(clip_ids, encoder, lambda i: read(sources[i]), self._hardware, network))
+
+
+def _vectors(entry: Entry) -> np.ndarray | None:
+    return entry.values if entry.facts["status"] == "ok" else None
