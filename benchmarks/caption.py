@@ -39,9 +39,9 @@ def usual(videos: list[Path], hardware: Hardware) -> list[str]:
     import av
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
-    from avcap.systems.pretrained import MAX_TOKENS, REQUEST
     from avcap.media.frames import spread
     from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS
+    from avcap.systems.pretrained import MAX_TOKENS, REQUEST
 
     runtime = hardware.start()
     processor = AutoProcessor.from_pretrained(DEFAULT_WEIGHTS, do_image_splitting=False)

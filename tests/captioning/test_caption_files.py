@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import avcap
 from avcap import UserError
-from avcap.systems.predictor import Predictor
 from avcap.captioning.files import gather
 from avcap.cli import app
 from avcap.formats.outputs import read_output
+from avcap.systems.predictor import Predictor
 
 
 @pytest.fixture

@@ -24,23 +24,38 @@ def edit(model, change):
 def test_copied_models_give_the_workflow_s_captions(tmp_path):
     project = small_project(tmp_path / "project")
     training = ["max_epochs=60", "learning_rate=0.03", "averaging=0", "select_by=bleu4"]  # so that captions differ
-    run(project, "mbr.scale=0.5", *(f"training.{setting}" for setting in training))
+    inept = "{name: inept, encoders: mfcc, training: {max_epochs: 1, learning_rate: 1e-9}}"
+    late = "{name: best, late: [colour, inept, colour+mfcc], weights: [1, 50, 2], screen: 0.3}"
+    run(
+        project,
+        f"systems=[colour, colour+mfcc, {inept}, {late}]",
+        "mbr={utilities: [cider, bleu], scales: [0.05, 0.2], length_normalisation: 0.5, bleu_smoothing: 0.3}",
+        *(f"training.{setting}" for setting in training),
+    )
     results = project / "results/small/trial"
     clips = {row["id"]: project / "data" / row["path"] for row in read_rows(project / "data/clips.csv")}
     tested = [clips[clip_id] for clip_id in read_output(results / "captions/colour/beam.test.jsonl")]
-    names = ["colour", "colour+mfcc"]
-    for name in names:
+    for name in ["colour+mfcc", "best"]:
         shutil.copytree(results / "models" / name, name)
+    shutil.rmtree(results / "models")
 
     def expected(system, decoding):
         captions = read_output(results / f"captions/{system}/{decoding}.test.jsonl")
         assert len(set(captions.values())) > 1
         return {clips[clip_id].stem: caption for clip_id, caption in captions.items()}
 
+    def captions(**options):
+        return {x.id: x.caption for x in avcap.caption(tested, "best", trust_code=True, threads=1, **options).captions}
+
     call(tmp_path, "avcap", "caption", *tested, "--model", "colour+mfcc", "--trust-code", "-o", "out.jsonl")
     assert read_output(Path("out.jsonl")) == expected("colour+mfcc", "beam")
-    joined = avcap.caption(tested, names, trust_code=True, scale=0.5, threads=1)
-    assert {row.id: row.caption for row in joined.captions} == expected("late-colour-colour+mfcc", "mbr-bleu")
+    assert sorted(path.name for path in Path("best/members").glob("[!.]*")) == ["colour", "colour+mfcc"]
+    assert captions() == expected("best", "mbr-cider") != captions(scale=50)
+    assert captions(utility="bleu") == expected("best", "mbr-bleu")
+    with pytest.raises(UserError, match="tuned for cider, bleu, and not for meteor"):
+        captions(utility="meteor")
+    with pytest.raises(UserError, match="--trust-code"):
+        avcap.caption(tested, "best")
 
 
 def test_models_share_an_encoder_that_is_loaded_once(make_model, make_video, batches, monkeypatch):

@@ -6,11 +6,11 @@ from PIL import Image, ImageDraw
 from transformers import AutoProcessor
 
 import avcap
-from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS as DEFAULT
-from avcap.systems.pretrained import REQUEST
 from avcap.media.writer import write_video
+from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS as DEFAULT
 from avcap.pretrained.smolvlm_frames import SmolVlmFrames
 from avcap.settings.hardware import Hardware
+from avcap.systems.pretrained import REQUEST
 
 pytestmark = pytest.mark.slow
 

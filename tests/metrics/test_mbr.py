@@ -7,13 +7,17 @@ from hypothesis import strategies as st
 
 from avcap.commands.mbr import mbr
 from avcap.commands.score import score_systems
+from avcap.core.atomic import staged
 from avcap.core.errors import UserError
 from avcap.formats.outputs import Hypothesis, read_output, write_nbest
 from avcap.metrics.catalog import UTILITIES
 from avcap.metrics.sentences import Sentences
-from avcap.search.integrate import integrate
 from avcap.search.mbr import choose, idf_of, make_utility
+from avcap.settings.hardware import Hardware
 from avcap.settings.scoring import MbrSettings
+from avcap.systems.jobs import Inputs, Outputs
+from avcap.systems.late import LateSystem
+from avcap.systems.outside import OutsideSystem
 
 BLEU = make_utility("bleu", MbrSettings(), lambda: idf_of([]))
 LONER, CROWD = "two cats sleep on the sofa", "a man is playing a guitar"
@@ -72,14 +76,21 @@ def nbest(tmp_path):
     return write
 
 
+def fuse(folder, lists, weights, validation, test, screen=0, **settings):
+    """Both jobs of a late system. Returns the validation and test captions, and what was chosen."""
+    members = [OutsideSystem(name=f"member{k}") for k in range(len(lists))]
+    system = LateSystem.of(members, weights, screen=screen, mbr=MbrSettings(**settings), folder=folder / "late")
+    inputs = Inputs({"train": TRAINING, "val": validation, "test": dict.fromkeys(test)}, member_lists=lists)
+    val, test, choices = folder / "out.val", folder / "out.test", folder / "choices"
+    with staged(system.folder) as new:
+        system.build(inputs, new, Hardware(threads=2))
+    system.generate(inputs, Outputs("late", {"val": [val], "test": [test]}, choices=[choices]), Hardware(threads=2))
+    return read_output(val), read_output(test), json.loads(choices.read_text())
+
+
 def run_stage(folder, members, utility="bleu", truth=CROWD, **settings):
-    outputs = {split: folder / f"out.{split}" for split in ("val", "test")}
     validation = {"v1": [truth], "v2": ["rain falls"]}
-    chosen = MbrSettings(**settings)
-    integrate(
-        members, [1] * len(members), utility, chosen, TRAINING, validation, ["t2", "t1"], outputs, folder / "c", 2
-    )
-    return read_output(outputs["val"]), read_output(outputs["test"]), json.loads((folder / "c").read_text())
+    return fuse(folder, members, (), validation, ["t2", "t1"], utilities=[utility], **settings)
 
 
 @pytest.mark.parametrize("utility", MbrSettings().utilities)
@@ -99,10 +110,9 @@ def test_a_member_that_fails_on_validation_clips_is_screened_out(tmp_path, scree
     members = [[tmp_path / "apt"], [tmp_path / "inept"]]
     for [file], caption in zip(members, ["rain falls all day", "snow melts in may"], strict=True):
         write_nbest(file, ((clip, [Hypothesis(caption, 0)]) for clip in ("v", "t")))
-    outputs, validation = {split: tmp_path / split for split in ("val", "test")}, {"v": ["rain falls all day"]}
-    integrate(members, [1, 9], "bleu", MbrSettings(), TRAINING, validation, ["t"], outputs, tmp_path / "c", 1, screen)
-    assert read_output(outputs["test"]) == {"t": winner}
-    assert json.loads((tmp_path / "c").read_text())["left_out"] == [str(tmp_path / "inept")] * left_out
+    _, test, choices = fuse(tmp_path, members, [1, 9], {"v": ["rain falls all day"]}, ["t"], screen, utilities=["bleu"])
+    assert test == {"t": winner}
+    assert choices["left_out"] == [str(tmp_path / "inept")] * left_out
 
 
 def test_the_stage_with_a_fixed_scale_or_no_validation_clips(tmp_path, nbest):

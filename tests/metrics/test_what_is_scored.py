@@ -17,10 +17,10 @@ from avcap.formats.documents import Document
 from avcap.formats.outputs import read_output
 from avcap.metrics.settings import ScoreSettings
 from avcap.settings.dataset import DatasetSettings
-from avcap.systems.outside import OutsideSystem
-from avcap.systems.jobs import Inputs, Outputs
 from avcap.settings.hardware import Hardware
 from avcap.stages.score import score_all
+from avcap.systems.jobs import Inputs, Outputs
+from avcap.systems.outside import OutsideSystem
 
 TRUTH = {"a": "one dog runs fast", "b": "two cats sleep here"}
 SAID = {"a": "one dog sits down", "b": "two cats sit down"}  # half of the words are right

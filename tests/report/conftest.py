@@ -36,7 +36,9 @@ def page_of(tmp_path, video):
         dataset = Dataset([Clip(i, Source(""), Source(""), split) for i, split in splits.items()], captions)
         selection, clips = tmp_path / "selection.json", tmp_path / "clips.csv"
         select_clips(dataset, read_statuses([frames], [audio]), False, selection, clips)
-        outputs = {(name, "mbr-cider" if plan.systems[name].members else "beam"): [tmp_path / name] for name in plan.systems}
+        outputs = {
+            (name, "mbr-cider" if plan.systems[name].members else "beam"): [tmp_path / name] for name in plan.systems
+        }
         for (name, _), (file,) in outputs.items():
             write_captions(file, ({i: own[0] for i, own in references.items()} | said.get(name, {})).items())
         scores, comparisons = tmp_path / "scores.csv", tmp_path / "comparisons.csv"

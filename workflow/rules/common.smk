@@ -68,7 +68,9 @@ def sources_of(wildcards, modality):
 
 
 def shard_key(wildcards, modality):
-    return as_key(sources=plan.datasets[wildcards.dataset].shard_digests[modality][wildcards.shard], version=1, reader=2)
+    return as_key(
+        sources=plan.datasets[wildcards.dataset].shard_digests[modality][wildcards.shard], version=1, reader=2
+    )
 
 
 def media_folder(encoder):

@@ -54,7 +54,9 @@ for example, names in plan.kinds():
             nbest=[f"{EXPERIMENT}/nbest/{{system}}/{x}.jsonl" for x in SPLITS if "nbest" in example.writes],
             captions=[f"{EXPERIMENT}/captions/{{system}}/{d}.{x}.jsonl" for d in example.decodings for x in SPLITS],
             attention=[f"{EXPERIMENT}/attention/{{system}}/{x}.jsonl" for x in SPLITS if "attention" in example.writes],
-            choices=[f"{EXPERIMENT}/captions/{{system}}/{d}.json" for d in example.decodings if "choices" in example.writes],
+            choices=[
+                f"{EXPERIMENT}/captions/{{system}}/{d}.json" for d in example.decodings if "choices" in example.writes
+            ],
         log:
             f"{EXPERIMENT}/logs/generate/{{system}}.log",
         wildcard_constraints:

@@ -1,7 +1,8 @@
-import avcap.stages.start  # noqa: F401
 from pathlib import Path
-from avcap.stages.job import paths, running
+
+import avcap.stages.start  # noqa: F401
 from avcap.stages.download import unpack
+from avcap.stages.job import running
 
 with running(snakemake) as job:
     params = job.params

@@ -1,6 +1,7 @@
-import avcap.stages.start  # noqa: F401
 from pathlib import Path
-from avcap.stages.job import paths, running
+
+import avcap.stages.start  # noqa: F401
+from avcap.stages.job import running
 from avcap.stages.texts import write_vectors
 
 with running(snakemake) as job:

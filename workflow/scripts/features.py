@@ -1,8 +1,9 @@
-import avcap.stages.start  # noqa: F401
 from pathlib import Path
-from avcap.stages.job import paths, running
-from avcap.stages.shards import write_features
+
+import avcap.stages.start  # noqa: F401
 from avcap.encoders.catalog import encoder_from_features
+from avcap.stages.job import running
+from avcap.stages.shards import write_features
 
 with running(snakemake) as job:
     encoder = encoder_from_features(job.key["features"])

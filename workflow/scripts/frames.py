@@ -1,6 +1,5 @@
 import avcap.stages.start  # noqa: F401
-from pathlib import Path
-from avcap.stages.job import paths, running
+from avcap.stages.job import running
 from avcap.stages.shards import write_frames
 
 with running(snakemake) as job:

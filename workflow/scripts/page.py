@@ -1,9 +1,7 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.page import RunFiles, write_page
-from avcap.stages.job import running, paths
+from avcap.stages.job import paths, running
 
 with running(snakemake) as job:
     read = job.input

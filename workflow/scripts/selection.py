@@ -3,7 +3,7 @@ from pathlib import Path
 import avcap.stages.start  # noqa: F401
 from avcap.stages.coverage import read_statuses, select_clips
 from avcap.stages.download import check_fetched_clips
-from avcap.stages.job import running, paths
+from avcap.stages.job import paths, running
 
 with running(snakemake) as job:
     if not job.params.is_published.value:  # a published split keeps its faults, so that its scores compare

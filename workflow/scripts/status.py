@@ -1,8 +1,6 @@
-from pathlib import Path
-
 import avcap.stages.start  # noqa: F401
 from avcap.stages.coverage import check_losses, read_statuses
-from avcap.stages.job import running, paths
+from avcap.stages.job import paths, running
 
 with running(snakemake) as job:
     statuses = read_statuses(paths(job.input.frames), paths(job.input.audio))

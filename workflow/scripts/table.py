@@ -3,7 +3,7 @@ from pathlib import Path
 import avcap.stages.start  # noqa: F401
 from avcap.report.outline import Outline
 from avcap.report.table import write_table
-from avcap.stages.job import running, paths
+from avcap.stages.job import paths, running
 
 with running(snakemake) as job:
     write_table(

@@ -1,7 +1,5 @@
 import avcap.stages.start  # noqa: F401
-from pathlib import Path
-from avcap.stages.job import paths, running
-
+from avcap.stages.job import running
 
 with running(snakemake) as job:
     job.unpickled("encoder").fetch()

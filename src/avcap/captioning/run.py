@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import Path
 
-from avcap.systems.predictor import Predictor, Prediction
 from avcap.captioning.files import Caption, Captioned, MediaFile
 from avcap.captioning.outputs import Output
 from avcap.captioning.scenes import Bounds, find_bounds
@@ -18,6 +17,7 @@ from avcap.core.keys import digest
 from avcap.media.frames import FPS
 from avcap.records.adoption import old_identity
 from avcap.records.clips import is_read_as_before
+from avcap.systems.predictor import Prediction, Predictor
 
 FrameSpan = tuple[int, int] | None  # in frames; None for a whole file of unknown length
 
@@ -75,7 +75,9 @@ class Run:
         job = FileProgress(file, key)
         # Migration: captions from release 0.2.0 move to the new key, unless that release misread the file.
         if (bounds := self._journal.get(old_key)) is not None:
-            entries = {job.entry(span): self._journal.get(FileProgress(file, old_key).entry(span)) for span in _spans(bounds)}
+            entries = {
+                job.entry(span): self._journal.get(FileProgress(file, old_key).entry(span)) for span in _spans(bounds)
+            }
             is_right = all(is_read_as_before(source, encoder) for encoder in self._predictor.encoders.values())
             self._journal.update(({key: bounds, **entries} if is_right else {}) | {old_key: None})
         if (bounds := self._journal.get(job.key)) is not None:

@@ -1,9 +1,8 @@
 """Settings of `avcap caption`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field
 
 from avcap.core.settings import Settings
 

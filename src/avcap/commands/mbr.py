@@ -33,7 +33,6 @@ def mbr(
     from avcap.commands.mbr_output import MergedOutput
     from avcap.core.settings import validated
     from avcap.formats.captions import read_captions
-    from avcap.metrics.catalog import find_utility
     from avcap.search.late_fusion import LateFusion, MemberLists
     from avcap.search.mbr import idf_of
     from avcap.settings.hardware import given_hardware

@@ -1,30 +1,26 @@
 """An experiment, checked and worked out from its config, in the terms that the rules need."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from avcap.core.errors import UserError
-from avcap.core.keys import as_key, readable_key
+from avcap.core.keys import as_key, digest, readable_key
 from avcap.core.settings import validated
-from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.imported import Imported
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.lengths import length_limits
-from avcap.systems.base import System
-from avcap.systems.catalog import plan_systems
-from avcap.systems.planning import AnyEncoder
-from avcap.plan.threads import Threads
-from avcap.retrieval.dual_encoders import Aligned, aligned
-from avcap.core.keys import digest
-from collections.abc import Iterator
 from avcap.plan.texts import TextPlan
+from avcap.plan.threads import Threads
 from avcap.project import DEMO, with_public_dataset
 from avcap.records.adoption import take_snapshot
-from avcap.settings.captioner import Reading
+from avcap.retrieval.dual_encoders import Aligned, aligned
 from avcap.settings.experiment import ExperimentSettings
 from avcap.settings.files import read_config
 from avcap.settings.overrides import merged
+from avcap.systems.base import System
+from avcap.systems.catalog import plan_systems
+from avcap.systems.planning import AnyEncoder
 
 
 class Plan:

@@ -9,7 +9,7 @@ from avcap.core.keys import digest
 
 
 def make_interpreter_safe_for_shells(state: Path) -> None:
-    """Snakemake puts `sys.executable` into shell commands unquoted. Point it to a launcher whose path needs no quotes."""
+    """Snakemake puts `sys.executable` into shell commands unquoted. It gets a launcher whose path needs no quotes."""
     quoted = shlex.quote(sys.executable)
     if quoted != sys.executable:
         launcher = state / "avcap" / f"python-{digest(quoted)}"

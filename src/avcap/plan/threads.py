@@ -16,7 +16,7 @@ class Threads:
         return max(1, min(MOST_THREADS, self._cores // max(1, jobs)))
 
     def for_batches(self, jobs: int) -> int:
-        """For inference. Each thread takes batches of its own, so one job with many threads is as quick as many jobs."""
+        """For inference. Each thread takes batches of its own, so many threads are as quick as many jobs."""
         return self._share(min(jobs, self._cards or self._cores // MOST_THREADS))
 
     def for_system(self, rank: int, systems: int) -> int:

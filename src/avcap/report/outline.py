@@ -1,14 +1,22 @@
 """What the table and the page must know of an experiment, besides its scores."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import get_args
 
 from avcap.core.settings import Settings
 from avcap.plan.experiment import Plan
-from avcap.systems.base import System
 from avcap.settings.experiment import Published
+from avcap.systems.base import System
 
-GROUPS = ("unimodal", "early", "retrieval", "zero-shot", "outside", "other", "late", "early+late")  # in the table's order
+GROUPS = (
+    "unimodal",
+    "early",
+    "retrieval",
+    "zero-shot",
+    "outside",
+    "other",
+    "late",
+    "early+late",
+)  # in the table's order
 
 
 class Row(Settings):

@@ -1,14 +1,14 @@
 """The settings of a whole experiment, as config files give them."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from avcap.core.settings import Name, Settings
 from avcap.metrics.catalog import StandardMetric
 from avcap.metrics.settings import ScoreSettings
-from avcap.settings.captioner import ModelSettings, Rate, SearchSettings, TrainingSettings
-from avcap.settings.dataset import DatasetSettings, DownloadSettings, Location
+from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
+from avcap.settings.dataset import DatasetSettings, DownloadSettings
 from avcap.settings.hardware import Device, Precision
 from avcap.settings.scoring import MbrSettings
 from avcap.settings.texts import MemorySettings, TextSettings

@@ -12,7 +12,7 @@ MAX_REPEATED_VALUES = 200_000  # through aliases, which multiply when they are n
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves values as text, for each setting's own type to parse. YAML would read the id 007 as 7, and `no` as False."""
+    """Leaves values as text, for each setting's type to parse. YAML would read the id 007 as 7, and `no` as False."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]

@@ -1,6 +1,5 @@
 """The two jobs of every system: building its model folder, and generating its captions."""
 
-import json
 from pathlib import Path
 from typing import Any
 

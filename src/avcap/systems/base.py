@@ -77,7 +77,7 @@ class System(Settings):
         return validated(cls, stored["settings"] | {"encoders": encoders, "folder": folder})
 
     def build(self, inputs: Inputs, folder: Path, hardware: Hardware) -> None:
-        """Learn from the training clips, and write `files` to `folder`. They move to `self.folder` once all are whole."""
+        """Learn from the training clips and write `files` to `folder`. They move to `self.folder` when all is done."""
 
     @abstractmethod
     def load(self, runtime: Runtime) -> Describe: ...

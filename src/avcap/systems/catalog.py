@@ -54,7 +54,7 @@ def _in_full(raw: Any, settings: ExperimentSettings, where: str) -> dict[str, An
 
 
 def _kind(name: str) -> type[System]:
-    return KINDS.get(name) or import_class(name, System, "system")
+    return KINDS.get(name) or import_class(name, System, "system")  # type: ignore[type-abstract]
 
 
 def kind_name(kind: type[System]) -> str:

@@ -1,4 +1,4 @@
-"""Late fusion of other systems. Its folder holds their folders, and all that was tuned, so it works when copied alone."""
+"""Late fusion of other systems. Its folder holds theirs and all that was tuned, so it works when copied alone."""
 
 from __future__ import annotations
 
@@ -74,7 +74,9 @@ class LateSystem(System):
         known = {name: system for name, system in context.systems.items() if "nbest" in system.writes}
         for name in own.late:
             if name not in known:
-                raise UserError(f"{where} merges {name!r}, which is not one of the `systems`.{did_you_mean(name, known)}")
+                raise UserError(
+                    f"{where} merges {name!r}, which is not one of the `systems`.{did_you_mean(name, known)}"
+                )
         if own.weights and len(own.weights) != len(own.late):
             raise UserError(f"{where} has {len(own.late)} systems but {len(own.weights)} weights.")
         members, name = [known[name] for name in own.late], own.name or "-".join(["late", *own.late])
@@ -103,7 +105,9 @@ class LateSystem(System):
     def untuned(cls, members: Sequence[System], options: OpenOptions) -> Self:
         """Of models that the user names one by one."""
         if (str(options.utility).lower() == "cider") != (options.idf is not None):
-            raise UserError("--utility cider and --idf go together. --idf names captions, such as the training captions.")
+            raise UserError(
+                "--utility cider and --idf go together. --idf names captions, such as the training captions."
+            )
         scale = 1.0 if options.scale is None else options.scale
         mbr = validated(MbrSettings, {"utilities": [options.utility or "bleu"], "scale": scale})
         return cls.of(members, options.weights, mbr=mbr, idf_captions=options.idf, is_tuned=False)
@@ -145,7 +149,9 @@ class LateSystem(System):
         from avcap.search.mbr import idf_of
 
         lists, validation = MemberLists(inputs.member_lists, hardware.threads), inputs.captions["val"]
-        training_idf, decodings, captions = cache(lambda: idf_of(inputs.captions["train"].values())), {}, {}
+        training_idf = cache(lambda: idf_of(inputs.captions["train"].values()))
+        decodings: dict[str, dict[str, Any]] = {}
+        captions = {}
         for utility, metric in self.mbr.named_utilities.items():
             are_kept = lists.screen(self.screen, metric.spec, validation)
             weights = [weight * is_kept for weight, is_kept in zip(self.weights, are_kept, strict=True)]

@@ -1,4 +1,4 @@
-"""A memory, which retrieves captions by their similarity to the clip. The workflow builds one, as does `avcap memory`."""
+"""A memory, which retrieves captions by their similarity to the clip."""
 
 from __future__ import annotations
 

@@ -99,7 +99,9 @@ class PretrainedSystem(System):
 
     def generate(self, inputs: Inputs, outputs: Outputs, hardware: Hardware) -> None:
         """Reads the clips just as `avcap caption` does. One with no pictures gets an empty list."""
-        captions = _caption_clips(self, inputs, [i for split in outputs.splits for i in inputs.captions[split]], hardware)
+        captions = _caption_clips(
+            self, inputs, [i for split in outputs.splits for i in inputs.captions[split]], hardware
+        )
         for split in outputs.splits:
             lists = [(i, [Hypothesis(captions[i], 0.0)] if i in captions else []) for i in inputs.captions[split]]
             outputs.write(split, lists, len(lists))
