@@ -83,7 +83,7 @@ def system_of(wildcards):
 
 
 def model_files(system, stage="models"):
-    return [f"{EXPERIMENT}/{stage}/{system.name}/{file.rstrip('/')}" for file in system.model_files()]
+    return [f"{EXPERIMENT}/{stage}/{system.name}/{file}" for file in system.model_files()]
 
 
 def feature_files(system):

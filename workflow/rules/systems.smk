@@ -18,7 +18,7 @@ for example, names in plan.kinds():
                 member_lists=lambda w: member_lists(system_of(w)),
                 member_models=lambda w: [file for member in system_of(w).members for file in model_files(member)],
             output:
-                [directory(f"{FOLDER}/{x[:-1]}") if x[-1] == "/" else f"{FOLDER}/{x}" for x in example.model_files()],
+                [(directory if x in example.subfolders else str)(f"{FOLDER}/{x}") for x in example.model_files()],
                 [f"{FOLDER}/history.csv"] if "history" in example.writes else [],
             log:
                 f"{EXPERIMENT}/logs/{{stage}}/{{system}}.log",

@@ -53,7 +53,8 @@ class System(Settings):
     text_encoders: tuple[str, ...] = Field((), exclude=True)  # those of `encoders` that embed the `texts` for it
     outside_files: tuple[str, ...] = Field((), exclude=True)  # the user's own files that `generate` reads
 
-    files: ClassVar[tuple[str, ...]] = ()  # that `build` writes; a final slash marks a folder
+    files: ClassVar[tuple[str, ...]] = ()  # that `build` writes
+    subfolders: ClassVar[tuple[str, ...]] = ()  # that it writes too
     description: ClassVar[str | None] = DESCRIPTION  # the file by which its folder is recognised; None if it has none
     # What `generate` starts from: stored features, the clips themselves, or other n-best lists.
     reads: ClassVar[Literal["features", "clips", "lists"]] = "features"
@@ -124,7 +125,7 @@ class System(Settings):
 
     @classmethod
     def model_files(cls) -> tuple[str, ...]:
-        return (*cls.files, cls.description) if cls.description else ()
+        return (*cls.files, *cls.subfolders, cls.description) if cls.description else ()
 
     @classmethod
     def rule_names(cls) -> tuple[str, str]:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from avcap.models.batch import ClipFeatures
     from avcap.systems.jobs import Inputs, Outputs
 
-DESCRIPTION, IDF, VALIDATION, MEMBERS = "late.json", "idf.safetensors", "validation.json", "members/"
+DESCRIPTION, IDF, VALIDATION, MEMBERS = "late.json", "idf.safetensors", "validation.json", "members"
 
 
 class LateEntry(Settings):
@@ -51,7 +51,7 @@ class LateSystem(System):
     # A tuned system must do the same. Models that are fused on the command line abstain.
     is_tuned: bool = True
 
-    files, description = (IDF, VALIDATION, MEMBERS), DESCRIPTION
+    files, subfolders, description = (IDF, VALIDATION), (MEMBERS,), DESCRIPTION
     reads, writes, workload = "lists", ("choices",), "light"
     rules = "tune_late", "mbr_system"
 
