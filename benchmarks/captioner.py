@@ -83,7 +83,7 @@ def training(vocabulary: Vocabulary, captions: dict, hardware: Hardware, **chang
 
 
 def search(vocabulary: Vocabulary, clips: int, hardware: Hardware) -> str:
-    from avcap.search.generate import generate
+    from avcap.decoding.generate import generate
 
     system, features, runtime = our_system(vocabulary, clips, hardware)
     system.captioner.output.bias.data[EOS] = -1000  # so that no caption is dropped, and no clip stops early

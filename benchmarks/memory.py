@@ -68,8 +68,8 @@ def avcap_caption(videos: list[Path], model: Path, device: str) -> None:
 
 
 def search(groups: list[list[str]], hardware: Hardware) -> None:
+    from avcap.decoding.mbr import idf_of
     from avcap.retrieval.memory import Index, Memory
-    from avcap.search.mbr import idf_of
     from avcap.settings.texts import MemorySettings
 
     random, runtime = np.random.default_rng(0), started(hardware)

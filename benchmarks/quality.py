@@ -66,9 +66,9 @@ def read(folder: Path, share: float) -> tuple[dict, dict, dict]:
 
 def tuned(features: dict, train: dict, val: dict, hardware: Hardware) -> tuple[str, list, dict[str, float]]:
     """The default training. For each epoch: its validation loss, and the share of the whole time that had passed."""
+    from avcap.decoding.generate import generate
     from avcap.metrics.scorer import Scorer
     from avcap.models.trained_model import Input
-    from avcap.search.generate import generate
     from avcap.training.fit import TrainingData, fit
 
     runtime, widths = started(hardware, trains=True), [vectors.shape[1] for vectors in next(iter(features.values()))]

@@ -7,9 +7,9 @@ from equations import log_probability, plain_beam_search
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from avcap.decoding.generate import generate
 from avcap.kernels.runtime import Runtime
 from avcap.models.vocabulary import EOS, RESERVED, UNK
-from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
 
 

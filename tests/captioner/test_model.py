@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from torch.nn.utils.rnn import pad_sequence
 
 from avcap.core.errors import UserError
+from avcap.decoding.beam import beam_search
+from avcap.decoding.explain import modality_attention
 from avcap.kernels.dropout import Dropout
 from avcap.kernels.loss import word_loss
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import LONG_CLIP_VECTORS, CaptionBatch, Sequences, drop_modalities, in_batches
 from avcap.models.trained_model import DESCRIPTION, TrainedModel
 from avcap.models.vocabulary import EOS, PAD, SOS, UNK, Vocabulary
-from avcap.search.beam import beam_search
-from avcap.search.explain import modality_attention
 from avcap.settings.captioner import SearchSettings
 
 layers = st.lists(st.sampled_from(["projection", "blstm", "none"]), min_size=1, max_size=3)

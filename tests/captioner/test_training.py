@@ -6,10 +6,10 @@ import torch
 from builders import tiny_system
 
 from avcap.core.errors import UserError
+from avcap.decoding.generate import generate
 from avcap.kernels.runtime import Runtime
 from avcap.models.trained_model import Input
 from avcap.models.vocabulary import PAD
-from avcap.search.generate import generate
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
 from avcap.training import fit as fitting
 from avcap.training.examples import Examples

@@ -12,6 +12,7 @@ from filelock import FileLock
 from toy_encoders import Colour
 
 import avcap
+from avcap.decoding.generate import generate
 from avcap.encoders.base import VisualNetwork
 from avcap.encoders.hub_networks import explained
 from avcap.formats.model_folder import reading
@@ -20,7 +21,6 @@ from avcap.kernels import card_count, cards
 from avcap.kernels.memory import batch_size
 from avcap.kernels.runtime import Runtime
 from avcap.models.captioner import Captioner
-from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings, TrainingSettings
 from avcap.training.examples import Examples
 from avcap.training.trainer import Trainer

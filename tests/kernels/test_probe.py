@@ -12,12 +12,12 @@ from builders import counting_video, random_clips, tiny_system
 from tiny_towers import save_siglip
 
 import avcap
+from avcap.decoding.generate import generate
 from avcap.formats.store import Store
 from avcap.kernels import host, probe
 from avcap.kernels.limits import allows
 from avcap.kernels.products import ONEDNN, PLAIN
 from avcap.kernels.runtime import Runtime
-from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings, TrainingSettings
 from avcap.training.examples import Examples
 from avcap.training.trainer import Trainer

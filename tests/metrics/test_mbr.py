@@ -9,10 +9,10 @@ from avcap.commands.mbr import mbr
 from avcap.commands.score import score_systems
 from avcap.core.atomic import staged
 from avcap.core.errors import UserError
+from avcap.decoding.mbr import choose, idf_of, make_utility
 from avcap.formats.outputs import Hypothesis, read_output, write_nbest
 from avcap.metrics.catalog import UTILITIES
 from avcap.metrics.sentences import Sentences
-from avcap.search.mbr import choose, idf_of, make_utility
 from avcap.settings.hardware import Hardware
 from avcap.settings.scoring import MbrSettings
 from avcap.systems.jobs import Inputs, Outputs

@@ -6,11 +6,11 @@ import torch
 from builders import counting_video, frame_number, tiny_system
 
 from avcap.core.clips import Source
+from avcap.decoding.explain import modality_attention, vector_times
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.windows import read_windows
 from avcap.kernels.runtime import Runtime
 from avcap.media.frames import FPS, Pixels
-from avcap.search.explain import modality_attention, vector_times
 
 
 @pytest.mark.parametrize("settings", [{"stride": 16}, {"stride": 5, "max_vectors": 3}, {"window": 15, "stride": 7}])

@@ -14,9 +14,9 @@ from tiny_towers import SENTENCES, save_siglip
 import avcap
 from avcap.datasets.demo import demo_scenes
 from avcap.datasets.demo_render import render_scene
+from avcap.decoding.mbr import idf_of
 from avcap.retrieval.folder import load_memory, save_memory
 from avcap.retrieval.memory import Index, Memory
-from avcap.search.mbr import idf_of
 from avcap.settings.hardware import Hardware
 from avcap.settings.texts import MemorySettings
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from avcap.decoding.generate import generate
 from avcap.formats.outputs import NbestFile
 from avcap.kernels.runtime import Runtime
 from avcap.models.trained_model import TrainedModel
-from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
 from avcap.systems.jobs import Inputs
 

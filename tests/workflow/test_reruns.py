@@ -166,9 +166,9 @@ def test_an_edit_to_a_stages_source_is_pointed_out(project):
     assert "changed after" not in dry_run(project)
     for file in (project / RECORDS).iterdir():  # as if the file had been different then
         record = json.loads(file.read_text())
-        if "search/explain.py" in record["sources"]:
-            record["sources"]["search/explain.py"] = "earlier"
+        if "decoding/explain.py" in record["sources"]:
+            record["sources"]["decoding/explain.py"] = "earlier"
             file.write_text(json.dumps(record))
     (message,) = [line for line in dry_run(project).splitlines() if "changed after" in line]
-    assert "search/explain.py changed after generate_system ran" in message
+    assert "decoding/explain.py changed after generate_system ran" in message
     assert set(planned(project, arguments=message.partition("add: ")[2].split())) == SEARCH

@@ -32,9 +32,9 @@ def mbr(
     """
     from avcap.commands.mbr_output import MergedOutput
     from avcap.core.settings import validated
+    from avcap.decoding.late_fusion import LateFusion, MemberLists
+    from avcap.decoding.mbr import idf_of
     from avcap.formats.captions import read_captions
-    from avcap.search.late_fusion import LateFusion, MemberLists
-    from avcap.search.mbr import idf_of
     from avcap.settings.hardware import given_hardware
     from avcap.settings.scoring import MbrSettings
 

@@ -50,10 +50,10 @@ def memory(
     groups = gather(texts.captions, train={}, held_out={})
 
     # Imported only now, so that a mistake in the arguments is reported without waiting for torch.
+    from avcap.decoding.mbr import idf_of
     from avcap.retrieval.embedding import embed_groups
     from avcap.retrieval.folder import check_room_for_memory, save_memory
     from avcap.retrieval.memory import Index, Memory
-    from avcap.search.mbr import idf_of
 
     check_room_for_memory(folder, overwrite)
     vectors = embed_groups(groups, chosen, texts, hardware, folder / RESUME)

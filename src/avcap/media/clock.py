@@ -82,7 +82,7 @@ class KeyPacket(NamedTuple):
 
 
 @dataclass
-class Index:
+class KeyframeIndex:
     """A file's duration and the positions of its key frames. These formats store neither, so all packets are read."""
 
     end: int = 0
@@ -90,7 +90,7 @@ class Index:
     keys: dict[int, list[KeyPacket]] = field(default_factory=dict)  # by stream, a second or more apart
 
     @classmethod
-    def of(cls, container: InputContainer, packets: Iterator[Packet]) -> "Index":
+    def of(cls, container: InputContainer, packets: Iterator[Packet]) -> "KeyframeIndex":
         index, clock = cls(), Clock.at_start(container)
         for packet in packets:
             stored = packet.dts

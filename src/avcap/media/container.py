@@ -14,7 +14,7 @@ from av.stream import Disposition
 from avcap.core.clips import Source, Unavailable
 from avcap.core.file_names import readable
 from avcap.core.fingerprints import identity
-from avcap.media.clock import Index
+from avcap.media.clock import KeyframeIndex
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.track import MAX_SECONDS, TOO_LONG, Track, demux
 
@@ -55,10 +55,10 @@ def open_track(source: Source, kind: Literal["video", "audio"], findings: Findin
 
 
 @lru_cache(maxsize=16)
-def _index_of(path: Path, _identity: str) -> Index:
+def _index_of(path: Path, _identity: str) -> KeyframeIndex:
     """Cached by path and content, since indexing reads every packet, and one file may hold many clips."""
     with open_file(path) as container:
-        return Index.of(container, demux(container, Findings()))
+        return KeyframeIndex.of(container, demux(container, Findings()))
 
 
 def _main_stream(container: InputContainer, kind: Literal["video", "audio"]) -> Any:

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from avcap.core.clips import Source, Unavailable
-from avcap.media.clock import FORMATS, TICKS, Clock, Index
+from avcap.media.clock import FORMATS, TICKS, Clock, KeyframeIndex
 from avcap.media.findings import Findings
 
 MAX_SECONDS = 6 * 3600
@@ -26,7 +26,12 @@ class Track:
     """The video or audio stream of an open file. Times are in seconds from the start of the clip."""
 
     def __init__(
-        self, container: InputContainer, stream: Any, source: Source, findings: Findings, index: Callable[[], Index]
+        self,
+        container: InputContainer,
+        stream: Any,
+        source: Source,
+        findings: Findings,
+        index: Callable[[], KeyframeIndex],
     ) -> None:
         self.container, self.stream, self.findings, self._index = container, stream, findings, index
         self.decoder = stream.codec_context

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from avcap.core.prefetch import each_ahead
+from avcap.decoding.mbr import choose
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.cider import Idf, cider_matrix
 from avcap.models.batch import ClipFeatures
-from avcap.search.mbr import choose
 from avcap.settings.texts import MemorySettings
 
 # Some groups (hubs) are close to every clip. To demote them, this much of the mean clip is subtracted from a query.

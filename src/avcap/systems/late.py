@@ -144,9 +144,9 @@ class LateSystem(System):
         """For each utility, screen the members and pick the scale, on the validation clips."""
         from safetensors.numpy import save
 
+        from avcap.decoding.late_fusion import LateFusion, MemberLists
+        from avcap.decoding.mbr import idf_of
         from avcap.metrics.cider import Idf
-        from avcap.search.late_fusion import LateFusion, MemberLists
-        from avcap.search.mbr import idf_of
 
         lists, validation = MemberLists(inputs.member_lists, hardware.threads), inputs.captions["val"]
         training_idf = cache(lambda: idf_of(inputs.captions["train"].values()))
@@ -180,7 +180,7 @@ class LateSystem(System):
 
     def generate(self, inputs: Inputs, outputs: Outputs, hardware: Hardware) -> None:
         """From the members' stored lists. The validation clips were decoded when it was tuned."""
-        from avcap.search.late_fusion import LateFusion, MemberLists
+        from avcap.decoding.late_fusion import LateFusion, MemberLists
 
         lists, clips = MemberLists(inputs.member_lists, hardware.threads), inputs.captions["test"]
         lists.require(clips)
@@ -208,7 +208,7 @@ class LateSystem(System):
             write_captions(path, zip(clips, captions, strict=True))
 
     def load(self, runtime: Runtime) -> Describe:
-        from avcap.search.late_fusion import LateFusion
+        from avcap.decoding.late_fusion import LateFusion
 
         fusion, scale = LateFusion(self.mbr.utilities[0], self.weights, self.mbr, self._idf), float(self.mbr.scale)
         members = [member.load(runtime) for member in self.members]
@@ -229,10 +229,10 @@ class LateSystem(System):
     def _idf(self) -> Idf:
         from safetensors.numpy import load_file
 
+        from avcap.decoding.mbr import idf_of
         from avcap.formats.captions import read_captions
         from avcap.formats.model_folder import reading
         from avcap.metrics.cider import Idf
-        from avcap.search.mbr import idf_of
 
         if self.idf_captions:
             return idf_of(read_captions(self.idf_captions).values())

@@ -70,9 +70,9 @@ class MemorySystem(System):
     def build(self, inputs: Inputs, folder: Path, hardware: Hardware) -> None:
         import numpy as np
 
+        from avcap.decoding.mbr import idf_of
         from avcap.retrieval.folder import save_memory
         from avcap.retrieval.memory import Index, Memory
-        from avcap.search.mbr import idf_of
 
         assert inputs.texts
         train = inputs.captions["train"]

@@ -169,16 +169,16 @@ class TrainedSystem(System):
         shutil.rmtree(checkpoint.parent, ignore_errors=True)
 
     def load(self, runtime: Runtime) -> Describe:
-        from avcap.search.generate import generate
+        from avcap.decoding.generate import generate
 
         model = self._model(runtime)
         return lambda clips: generate(model, self._reduced(model, clips), self.search, runtime)
 
     def generate(self, inputs: Inputs, outputs: Outputs, hardware: Hardware) -> None:
         """Also records what each word of the best captions attended to."""
+        from avcap.decoding.explain import modality_attention
+        from avcap.decoding.generate import generate
         from avcap.media.lengths import read_lengths
-        from avcap.search.explain import modality_attention
-        from avcap.search.generate import generate
 
         model = self._model(runtime := hardware.start())
         for split in outputs.splits:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
+from avcap.decoding.generate import generate
 from avcap.kernels.loss import word_loss
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.scorer import Scorer
 from avcap.models.trained_model import TrainedModel
-from avcap.search.generate import generate
 from avcap.settings.captioner import SearchSettings
 from avcap.training.examples import Example, Examples
 

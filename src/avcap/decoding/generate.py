@@ -8,13 +8,13 @@ from typing import Any
 
 from torch import Tensor
 
+from avcap.decoding.beam import beam_search
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.linear import fixed_weights
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import ClipFeatures, in_batches
 from avcap.models.trained_model import TrainedModel
-from avcap.search.beam import beam_search
 from avcap.settings.captioner import SearchSettings
 
 MAX_CLIPS_PER_BATCH = 128

@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeVar
 from avcap.core.errors import UserError, some
 from avcap.core.prefetch import each_ahead
 from avcap.core.progress import track
+from avcap.decoding.mbr import choose, make_utility
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.outputs import Hypothesis
 from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.cider import Idf
 from avcap.metrics.scorer import Scorer
-from avcap.search.mbr import choose, make_utility
 from avcap.settings.scoring import MbrSettings
 
 T = TypeVar("T")

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from avcap.decoding.continuations import Continuations
 from avcap.kernels.linear import FINE, pad_rows
 from avcap.models.batch import Sequences
 from avcap.models.captioner import Captioner
 from avcap.models.vocabulary import PAD, SOS
-from avcap.search.continuations import Continuations
 from avcap.settings.captioner import SearchSettings
 
 
