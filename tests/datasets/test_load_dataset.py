@@ -4,34 +4,17 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from dataset_files import load, write
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback import FileServer
 
 from avcap.core.clips import Source
 from avcap.core.errors import UserError
-from avcap.datasets.load import load_dataset
 from avcap.datasets.splits import seeded_split
-from avcap.settings.dataset import DatasetSettings
 
 CLIPS = "id,path,split\n007,a.mp4,train\nNA,b.mp4,val\na/b,c.mp4,test\n"
 CAPTIONS = "id,caption\n007,one\nNA,two\na/b,three\n"
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AVCAP_CACHE", str(tmp_path / "cache"))
-
-
-def write(name, text=""):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text(text, encoding="utf-8")
-    return name
-
-
-def load(**settings):
-    return load_dataset(DatasetSettings(**settings))
 
 
 def load_tables(clips=CLIPS, captions=CAPTIONS, **settings):

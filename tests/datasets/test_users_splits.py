@@ -5,30 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dataset_files import load, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
 from avcap.core.clips import Source
 from avcap.core.errors import UserError
-from avcap.datasets.load import load_dataset
 from avcap.datasets.splits import seeded_split, seeded_validation
-from avcap.settings.dataset import DatasetSettings
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write(name, *lines):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text("\n".join(lines), encoding="utf-8")
-    return name
-
-
-def load(**settings):
-    return load_dataset(DatasetSettings(**settings))
 
 
 def splits(**settings):

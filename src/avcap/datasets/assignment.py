@@ -1,5 +1,6 @@
 """Assigning clips to train, val and test. A seeded split is used only if the user's files give no split at all."""
 
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
@@ -12,9 +13,12 @@ from avcap.datasets.splits import seeded_split, seeded_validation
 from avcap.download.documents import read_location
 from avcap.formats.clip_info import read_clips_table, read_ids
 from avcap.formats.clip_names import ClipNames
+from avcap.formats.columns import Columns
+from avcap.formats.public_sets import PublicSet
 from avcap.settings.dataset import DatasetSettings, SplitLists
 
 SEEDED = "seeded"
+_NO_TEST = {"train", "val"}
 
 
 def assign_splits(
@@ -25,6 +29,8 @@ def assign_splits(
     caption_files: Mapping[str, str],
     other_names: Mapping[str, str],
     id_map: dict[str, str],
+    public_set: PublicSet,
+    columns: Columns,
 ) -> dict[str, Split]:
     """Use the first that exists: the user's lists, a `split` column, the standard, an implied, or a seeded split."""
     captioned = {clip_id: clip for clip_id, clip in candidates.items() if clip_id in annotated}
@@ -35,17 +41,26 @@ def assign_splits(
             or {i: split for i, split in standard_split(settings.layout, annotated, id_map).items() if i in candidates}
             or implied_split(captioned, caption_files, left_out)
         )
+        if not public_set.has_test_captions and {splits.get(clip_id) for clip_id in captioned} - {None} == _NO_TEST:
+            splits = _validation_as_test(splits, public_set.name)
     elif settings.splits != SEEDED:
-        splits = _listed_splits(settings.splits, _ListedNames(candidates, other_names))
+        splits = _listed_splits(settings.splits, _ListedNames(candidates, other_names), columns)
     if "val" in splits.values():
         return splits
-    groups = _groups(captioned)
+    groups = _groups(captioned) if settings.keep_videos_together else {clip_id: clip_id for clip_id in captioned}
     if not splits:
         by_group = seeded_split(groups.values(), settings.val_share, settings.test_share, settings.split_seed)
         return {clip_id: by_group[group] for clip_id, group in groups.items()}
     training = {clip_id: group for clip_id, group in groups.items() if splits.get(clip_id) == "train"}
     taken = seeded_validation(training.values(), settings.val_share, settings.split_seed)
     return splits | {clip_id: "val" for clip_id, group in training.items() if group in taken}
+
+
+def _validation_as_test(splits: dict[str, Split], name: str) -> dict[str, Split]:
+    """Papers report on the validation clips of a data set whose test captions are not public."""
+    note = f"These files of {name} have no test captions, so its validation clips are the test split"
+    print(f"avcap: {note}, and some training videos are held out for validation.", file=sys.stderr)
+    return {clip_id: "test" if split == "val" else split for clip_id, split in splits.items()}
 
 
 def _column_split(candidates: Mapping[str, Candidate], needed: Collection[str], layout: str) -> dict[str, Split]:
@@ -92,9 +107,9 @@ def listed_clips(
     return _ListedNames(candidates, other_names).read(ids) if ids else []
 
 
-def _listed_splits(lists: SplitLists | str, names: _ListedNames) -> dict[str, Split]:
+def _listed_splits(lists: SplitLists | str, names: _ListedNames, columns: Columns) -> dict[str, Split]:
     if isinstance(lists, str):
-        rows = read_location(lists, read_clips_table)
+        rows = read_location(lists, read_clips_table, columns)
         pairs = [(clip_id, row.split) for name, row in rows.items() for clip_id in names.clips([name])]
     else:
         pairs = [(clip_id, split) for split in SPLITS for clip_id in names.read(getattr(lists, split))]

@@ -15,8 +15,8 @@ _YOUTUBE_WATCH = re.compile(r"https?://www\.youtube\.com/watch\?v=([\w-]{11})")
 
 
 def add_source_video(clip_id: str, info: ClipInfo, settings: DatasetSettings) -> None:
-    """Point MSR-VTT's URLs at `youtube_url`. From an MSVD-style id, fill in the group, URL and span."""
-    if (watch := _YOUTUBE_WATCH.fullmatch(info.url)) and settings.layout == "msrvtt":
+    """Point YouTube's URLs at `youtube_url`. From an MSVD-style id, fill in the group, URL and span."""
+    if (watch := _YOUTUBE_WATCH.fullmatch(info.url)) and (settings.layout == "msrvtt" or settings.has_mirror):
         info.url = settings.youtube_url.replace("{id}", watch[1])
     elif not info.url and (parts := _MSVD_ID.fullmatch(clip_id)) and int(parts[2]) < int(parts[3]):
         info.group = info.group or parts[1]

@@ -16,6 +16,7 @@ from avcap.formats.annotations import Annotations
 from avcap.formats.captions import parse_annotations
 from avcap.formats.clip_info import read_id_map
 from avcap.formats.clip_names import ClipNames
+from avcap.formats.columns import Columns
 from avcap.settings.dataset import DatasetSettings
 
 
@@ -38,8 +39,9 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
     if not settings.captions:
         raise UserError("dataset.captions is not set. It names the file with the clips' captions.")
     id_map = read_location(settings.id_map, read_id_map) if settings.id_map else {}
-    found, files_by_name = _read_annotations(settings.captions, id_map)
-    uncut = find_candidates(settings, dict.fromkeys(found.captions) | found.entries, id_map)
+    columns = Columns(settings.columns)
+    found, files_by_name = _read_annotations(settings.captions, id_map, columns)
+    uncut = find_candidates(settings, dict.fromkeys(found.captions) | found.entries, found.aliases | id_map, columns)
     other_names = found.other_names | id_map
     names, resolved = ClipNames(uncut, other_names), Annotations()
     for name in found.captions:
@@ -52,11 +54,24 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
     unwanted = listed_clips(settings.leave_out, candidates, other_names)
     if unwanted and candidates.keys().isdisjoint(unwanted):
         raise UserError(f"dataset.leave_out names none of the clips: {some(unwanted)}.")
-    left_out = unmatched | {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
+    left_out = (
+        found.left_out | unmatched | {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
+    )
     if settings.tag_filter:
         left_out = _filter_by_tags(candidates, captions) | left_out
 
-    splits = assign_splits(settings, candidates, captions.keys(), left_out.keys(), caption_files, other_names, id_map)
+    splits = assign_splits(
+        settings,
+        candidates,
+        captions.keys(),
+        left_out.keys(),
+        caption_files,
+        other_names,
+        id_map,
+        found.public_set,
+        columns,
+    )
+    columns.check_all_found()
     all_clips = []
     for clip_id, candidate in candidates.items():
         if clip_id not in splits:
@@ -73,12 +88,27 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
     return Dataset(clips, {clip.id: captions[clip.id] for clip in clips}, left_out, other_names), all_clips
 
 
-def _read_annotations(locations: Iterable[str], id_map: dict[str, str]) -> tuple[Annotations, dict[str, str]]:
+def _read_captions_file(location: str, columns: Columns) -> Annotations:
+    """Every file must have a named caption column. A fallback could mix two languages, or two kinds of text."""
+    columns.found.discard("caption")
+    found = read_location(location, parse_annotations, columns)
+    if "caption" in columns.named and "caption" not in columns.found:
+        raise UserError(f"{location} has no column {columns.named['caption']!r}, which dataset.columns names.")
+    for clip_id, info in found.entries.items():
+        info.listed_in = location
+        if spans := found.spans.get(clip_id):  # the id's first row may have been skipped, for an empty caption
+            info.start, info.end = next(iter(spans))
+    return found
+
+
+def _read_annotations(
+    locations: Iterable[str], id_map: dict[str, str], columns: Columns
+) -> tuple[Annotations, dict[str, str]]:
     """Merge the files. With several, also return each clip's file name(s), which may imply its split."""
     merged, distinct = Annotations(), dict.fromkeys(locations)
     files: dict[str, str] = {}
     for location in distinct:
-        found, stem = read_location(location, parse_annotations), PurePosixPath(location.rpartition("#")[2]).stem
+        found, stem = _read_captions_file(location, columns), PurePosixPath(location.rpartition("#")[2]).stem
         for name in found.captions:
             clip_id = id_map.get(name, name)
             merged.add_captions_of(found, name, clip_id)
@@ -90,6 +120,9 @@ def _read_annotations(locations: Iterable[str], id_map: dict[str, str]) -> tuple
         except ValueError as error:
             raise UserError(f"{location}: {error}") from error
         merged.other_names |= {other: id_map.get(name, name) for other, name in found.other_names.items()}
+        merged.aliases |= {alias: id_map.get(name, name) for alias, name in found.aliases.items()}
+        merged.left_out |= found.left_out
+        merged.public_set = found.public_set
     return merged, files
 
 

@@ -1,22 +1,22 @@
 """Listing a data set's clips, and locating the video and audio of each."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
-from urllib.parse import urljoin
+from pathlib import Path
 
 from avcap.core.clips import Source
 from avcap.core.errors import UserError, some
 from avcap.core.locations import is_url
 from avcap.datasets.layouts import add_source_video
+from avcap.datasets.table_paths import TablePaths
 from avcap.download.documents import read_location
 from avcap.formats.clip_info import ClipInfo, read_clips_table
 from avcap.formats.clip_names import ClipNames
-from avcap.formats.media_names import find_media
+from avcap.formats.columns import Columns
+from avcap.formats.media_names import find_media, media_stem
 from avcap.formats.split_names import SPLIT_NAMES
 from avcap.settings.dataset import DatasetSettings
 
@@ -45,41 +45,40 @@ class _Media:
         if not self.is_archive and not found:
             raise UserError(f"The folder {location} holds no videos, sounds or images.")
         self.files = {other_names.get(name, name): path for name, path in found.items()}
+        self._names = ClipNames(self.files)  # an id may be the whole file name, as in Clotho
         suffixes = Counter(path.rpartition(".")[2] for path in found.values())
         self._usual_suffix = max(suffixes, key=suffixes.__getitem__, default="")
 
     def source(self, clip_id: str) -> Source:
         if self.is_archive:
             return Source(clip_id, "archive")
-        return Source(f"{self.folder}/{self.files.get(clip_id) or f'{clip_id}.{self._usual_suffix}'}")
+        missing = clip_id if media_stem(clip_id) != clip_id else f"{clip_id}.{self._usual_suffix}"
+        return Source(f"{self.folder}/{self.files.get(self._names.resolve(clip_id), missing)}")
 
 
 def find_candidates(
-    settings: DatasetSettings, annotated: Mapping[str, ClipInfo | None], other_names: dict[str, str]
+    settings: DatasetSettings, annotated: Mapping[str, ClipInfo | None], other_names: dict[str, str], columns: Columns
 ) -> dict[str, Candidate]:
     """The rows of the clips table, or the files of the clips folder, or else every `annotated` clip."""
-    media, rows = None, dict.fromkeys(annotated, ClipInfo())
+    media, listed = None, None
     if settings.clips and not is_url(settings.clips) and Path(settings.clips).expanduser().is_dir():
         media = _Media(settings.clips, other_names)
-        rows = _folder_rows(media.files)
-        if not rows.keys() <= annotated.keys():  # the annotations may spell a file's name in another way
-            names = ClipNames(rows)
+        listed = _folder_rows(media.files)
+        if not listed.keys() <= annotated.keys():  # the annotations may spell a file's name in another way
+            names = ClipNames(listed)
             annotated = {names.resolve(name): info for name, info in annotated.items() if info} | dict(annotated)
     elif settings.clips:
-        listed = read_location(settings.clips, partial(read_clips_table, known_ids=annotated))
-        rows = {other_names.get(name, name): row for name, row in listed.items()}
+        listed = _table_rows(settings.clips, settings.captions, annotated, other_names, columns)
+    rows = dict.fromkeys(annotated, ClipInfo()) if listed is None else listed
     is_from_media = False
     if media is None and settings.videos and settings.media and not any(row.path or row.url for row in rows.values()):
         media, is_from_media = _Media(settings.media, other_names), True
 
-    table = _TablePaths(settings.clips or "")
+    table = TablePaths(settings.clips or "", (row.path for row in rows.values()))
+    caption_tables = _caption_tables(annotated) if settings.videos and not media else {}
     candidates, nowhere = {}, []
     for clip_id, row in rows.items():
-        known = annotated.get(clip_id) or ClipInfo()
-        info = row if row.path or row.url else replace(known, path="", audio=row.audio)
-        for column in ("split", "group", "tags", "source"):  # the clips table overrides the captions file
-            setattr(info, column, getattr(row, column) or getattr(known, column))
-        info.labels = row.labels + known.labels
+        info = _combined(row, known := annotated.get(clip_id) or ClipInfo())
         add_source_video(clip_id, info, settings)
         if info is not row and (row.start, row.end) != (None, None):
             info.start, info.end = row.start, row.end
@@ -92,6 +91,9 @@ def find_candidates(
             video = audio = media.source(clip_id)
         elif info.path or info.url:
             video = audio = table.source(info.path or info.url, info)
+        elif known.path and known.listed_in in caption_tables:
+            info.path = _only_path(clip_id, known)
+            video = audio = caption_tables[known.listed_in].source(info.path, info)
         else:
             nowhere.append(clip_id)
             continue
@@ -102,11 +104,52 @@ def find_candidates(
         place = media.files.get(clip_id, "") if media else (info.path or info.url).replace("\\", "/")
         candidates[clip_id] = Candidate(video, audio, info, clip_id, place, is_from_media)
     if nowhere:
+        known = annotated.get(nowhere[0]) or ClipInfo()
+        missing = f" There is no {known.path!r} near {known.listed_in} or in this folder." if known.path else ""
         raise UserError(
-            f"No video is given for {some(nowhere)}. Set dataset.clips to a folder, or to a table with a 'path' or "
-            "'url' for each clip, or set dataset.media. With imported features alone, set dataset.videos to false."
+            f"No video is given for {some(nowhere)}.{missing} Set dataset.clips to a folder, or to a table with a "
+            "'path' or 'url' for each clip, or set dataset.media. With imported features alone, set dataset.videos "
+            "to false."
         )
     return candidates
+
+
+def _table_rows(
+    location: str, captions: Collection[str], ids: Container[str], other_names: dict[str, str], columns: Columns
+) -> dict[str, ClipInfo] | None:
+    """None for a captions file that was given as `clips` too, but does not have one row for each clip."""
+    try:
+        rows = read_location(location, partial(read_clips_table, known_ids=ids), columns)
+    except UserError:
+        if location in captions:
+            return None
+        raise
+    return {other_names.get(name, name): row for name, row in rows.items()}
+
+
+def _combined(row: ClipInfo, known: ClipInfo) -> ClipInfo:
+    """A row of the clips table, completed by what the captions file says about the clip."""
+    info = row if row.path or row.url else replace(known, path="", audio=row.audio)
+    for column in ("split", "group", "tags", "source"):
+        setattr(info, column, getattr(row, column) or getattr(known, column))
+    info.labels = row.labels + known.labels
+    return info
+
+
+def _caption_tables(annotated: Mapping[str, ClipInfo | None]) -> dict[str, TablePaths]:
+    """The captions files whose `path` column leads to media, such as the tables that `avcap caption` writes."""
+    paths: dict[str, list[str]] = {}
+    for info in annotated.values():
+        if info and info.path and (is_url(info.path) or not is_url(info.listed_in)):
+            paths.setdefault(info.listed_in, []).append(info.path)
+    tables = {location: TablePaths(location, own) for location, own in paths.items()}
+    return {location: table for location, table in tables.items() if not table.finds_nothing}
+
+
+def _only_path(clip_id: str, info: ClipInfo) -> str:
+    if info.other_path:
+        raise UserError(f"The id {clip_id!r} stands for both {info.path} and {info.other_path}. Give each its own id.")
+    return info.path
 
 
 def _folder_rows(files: dict[str, str]) -> dict[str, ClipInfo]:
@@ -114,23 +157,3 @@ def _folder_rows(files: dict[str, str]) -> dict[str, ClipInfo]:
     splits = {clip_id: SPLIT_NAMES.get(path.partition("/")[0].lower()) for clip_id, path in files.items()}
     is_split = set(splits.values()) == set(SPLIT_NAMES.values())
     return {clip_id: ClipInfo(split=split if is_split else None) for clip_id, split in splits.items()}
-
-
-class _TablePaths:
-    """Resolves the paths in a table relative to the table's own folder or URL."""
-
-    def __init__(self, table: str) -> None:
-        self._url = table if is_url(table) else None
-        folder = Path(table).expanduser().parent
-        self._prefix = "" if folder == Path() else f"{folder}/"
-
-    def source(self, location: str, info: ClipInfo) -> Source:
-        if is_url(location) or self._url:
-            return Source(urljoin(self._url or "", location), "url", info.start, info.end)
-        if "\\" in location and not os.path.lexists(self._prefix + location):  # written on Windows
-            location = location.replace("\\", "/")
-        if location.startswith("~/"):
-            location = str(Path(location).expanduser())
-        elif location.startswith("./"):
-            location = str(PurePosixPath(location))
-        return Source(location if location.startswith("/") else self._prefix + location, "file", info.start, info.end)

@@ -1,8 +1,8 @@
 """Turning captions with start and end times into clips."""
 
-import heapq
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from avcap.core.clips import Source
@@ -27,7 +27,9 @@ def with_spans(
         and _span_of(clip.video) == WHOLE
         and (span := next(iter(own), (clip.info.start, clip.info.end))) != WHOLE
     }
-    if pending and _are_cut_already({candidates[i].video: span for i, span in pending.items()}, candidates, settings):
+    by_source = {candidates[clip_id].video: span for clip_id, span in pending.items()}
+    has_whole_videos = any(len(own) > 1 for own in spans.values())  # a file with several spans cannot be trimmed
+    if pending and _are_cut_already(by_source, has_whole_videos, candidates, settings):
         pending = {}
     if not (pending or spans):
         return candidates, {}
@@ -61,20 +63,23 @@ def _cut(clip: Candidate, span: Span) -> Candidate:
     return replace(clip, video=video, audio=audio)
 
 
-def _are_cut_already(spans: dict[Source, Span], candidates: dict[str, Candidate], settings: DatasetSettings) -> bool:
+def _are_cut_already(
+    spans: dict[Source, Span], has_whole_videos: bool, candidates: dict[str, Candidate], settings: DatasetSettings
+) -> bool:
     """Whether the files are already trimmed, with spans that refer to the source videos. Judged by a few durations."""
     if settings.layout != "plain":
         return True
     files = {source: (start or 0, end) for source, (start, end) in spans.items() if source.kind == "file"}
-    verdicts = []
     # A trimmed file and its source differ most in length if the span starts late or, failing that, ends early.
-    for source in heapq.nsmallest(
-        FILES_TO_PROBE, files, key=lambda own: (-files[own][0], files[own][1] or 0, repr(own))
-    ):
+    ordered = sorted(files, key=lambda own: (-files[own][0], files[own][1] or 0, own.location))
+    verdicts = []
+    for source in islice((own for own in ordered if Path(own.location).is_file()), FILES_TO_PROBE):
         start, end = files[source]
         if seconds := _duration(Path(source.location)):
             # A trimmed file lasts about end - start, and a whole one at least end. The threshold lies halfway.
             verdicts.append(seconds < (end - start / 2 if end else start) + 0.1)
+    if has_whole_videos:
+        return bool(verdicts) and all(verdicts)
     if verdicts:
         return 2 * sum(verdicts) > len(verdicts)
     return any(clip.is_from_media or (clip.info.url and clip.video.kind == "file") for clip in candidates.values())

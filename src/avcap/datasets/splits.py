@@ -16,8 +16,9 @@ def seeded_split(groups: Iterable[str], val_share: float, test_share: float, see
     draws, ordered = _shuffled(groups, seed)
     if len(ordered) < len(SPLITS):
         raise UserError(
-            f"The clips come from {len(ordered)} source video(s), too few for train, val and test. "
-            "Add clips, or give a split of your own."
+            f"The clips come from {len(ordered)} source video(s), too few to keep train, val and test apart. Add "
+            "videos, or set dataset.splits. Or set dataset.keep_videos_together to false to divide a video's clips "
+            "between the splits; scores will then be higher than on new videos."
         )
     test_end = min(max(bisect_left(draws, test_share), 1), len(ordered) - 2)
     val_end = min(max(bisect_left(draws, test_share + val_share), test_end + 1), len(ordered) - 1)

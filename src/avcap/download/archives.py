@@ -18,6 +18,7 @@ from avcap.core.clips import Source
 from avcap.core.errors import UserError, some
 from avcap.download.names import file_name
 from avcap.download.receipts import Fetched, write_receipt
+from avcap.formats.clip_names import ClipNames
 from avcap.formats.media_names import name_media
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, gzip.BadGzipFile, EOFError, RuntimeError)
@@ -40,7 +41,9 @@ def unpack_archive(archive: Path, sources: Iterable[Source], folder: Path, recei
     try:
         with _members(archive) as members:
             paths = name_media(list(members))
-            needed = {paths[source.location] for source in wanted if source.location in paths}
+            names = ClipNames(paths)  # an id may be the whole file name, as in Clotho
+            paths = {s.location: paths[name] for s in wanted if (name := names.resolve(s.location)) in paths}
+            needed = set(paths.values())
             if wanted and not needed:
                 ids = [source.location for source in wanted]
                 raise UserError(f"{archive} holds none of the clips {some(ids, 3)}. It holds {some(members, 3)}.")

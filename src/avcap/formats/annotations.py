@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from avcap.core.clips import Split
 from avcap.formats.clip_info import ClipInfo, check_id
+from avcap.formats.public_sets import PublicSet
 
 MAX_CAPTION_LENGTH = 10_000  # characters
 Span = tuple[float | None, float | None]  # start and end, in seconds
@@ -19,7 +21,10 @@ def span_id(clip_id: str, span: Span) -> str:
 class Annotations:
     captions: dict[str, list[str]] = field(default_factory=dict)
     entries: dict[str, ClipInfo] = field(default_factory=dict)
-    other_names: dict[str, str] = field(default_factory=dict)  # COCO's numeric image id -> clip id
+    other_names: dict[str, str] = field(default_factory=dict)  # COCO's numeric image id, or an alias -> clip id
+    aliases: dict[str, str] = field(default_factory=dict)  # another common name for a public clip's file -> clip id
+    left_out: dict[str, str] = field(default_factory=dict)  # span id -> why its caption was skipped
+    public_set: PublicSet = field(default_factory=PublicSet)
     spans: dict[str, dict[Span, list[str]]] = field(default_factory=dict)  # captions by span, for ids with spans
 
     def add_caption(self, clip_id: str, caption: str, span: Span = WHOLE) -> None:
@@ -46,10 +51,21 @@ class Annotations:
             self.spans[clip_id] = {WHOLE: list(self.captions[clip_id])} if clip_id in self.captions else {}
         return self.spans[clip_id]
 
+    def add_alias(self, alias: str, clip_id: str) -> None:
+        if self.aliases.setdefault(alias, clip_id) != clip_id:
+            self.aliases[alias] = alias  # it would fit two clips, so it stands for neither
+
+    def split_of(self, clip_id: str) -> Split | None:
+        """The split that the file gives a clip, or the video that a span id refers to."""
+        info = self.entries.get(clip_id) or self.entries.get(clip_id.rsplit("_", 2)[0])
+        return info.split if info else None
+
     def add_info(self, clip_id: str, info: ClipInfo) -> None:
         earlier = self.entries.setdefault(clip_id, info)
         if earlier.split and info.split and earlier.split != info.split:
             raise ValueError(f"clip {clip_id!r} is in two splits, {earlier.split} and {info.split}.")
-        earlier.split = earlier.split or info.split
+        earlier.split, earlier.path = earlier.split or info.split, earlier.path or info.path
+        if info.path and info.path != earlier.path:
+            earlier.other_path = info.path
         if info.labels != earlier.labels:
             earlier.labels = tuple(dict.fromkeys(earlier.labels + info.labels))

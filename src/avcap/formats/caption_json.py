@@ -1,42 +1,45 @@
-"""Captions in JSON: MSR-VTT's videodatainfo, COCO, a map from id to captions, and lists or lines of records."""
+"""Captions in JSON: lists or lines of records, a map from id to captions, and the nested files of public data sets."""
 
 import json
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 from avcap.core.errors import UserError
-from avcap.formats.annotations import WHOLE, Annotations, Span
-from avcap.formats.clip_info import ClipInfo, parse_clip_info
+from avcap.formats.annotations import Annotations
+from avcap.formats.caption_rows import RowReader, as_text, caption_texts
+from avcap.formats.columns import Columns, plain_name
 from avcap.formats.documents import Document, without_repeats
-from avcap.formats.split_names import split_labels
-from avcap.formats.tables import content_lines, find_columns, plain_name
+from avcap.formats.tables import content_lines
+
+Record = dict[str, Any]
 
 
 def parse_json_captions(document: Document) -> Annotations:
-    found = Annotations()
+    found, columns = Annotations(), document.columns
     try:
         content = decode_json(document)
         if isinstance(content, list):
-            _add_records(found, content)
-        elif "sentences" in content:
-            for video in content.get("videos", []):
-                _add_info(found, _text(video[known_keys(tuple(video))["id"]]), video)
-            _add_records(found, content["sentences"])
-        elif "annotations" in content:
+            _add_records(found, content, columns)
+        elif "sentences" in content and "timestamps" not in content:  # MSR-VTT
+            _add_records(found, ({**video, "caption": ""} for video in content.get("videos", [])), columns)
+            _add_records(found, content["sentences"], columns)
+        elif "annotations" in content:  # COCO
             found.other_names = _image_names(content.get("images", []))
-            _add_records(found, content["annotations"])
-        elif {"id", "caption"} <= known_keys(tuple(content)).keys():
-            _add_records(found, [content])
+            _add_records(found, content["annotations"], columns)
+        elif _is_record(content, columns):
+            _add_records(found, [content], columns)
+        elif isinstance(content.get("database"), dict):
+            _add_records(found, _youcook_records(content["database"]), columns)
         else:
-            for clip_id, captions in content.items():
-                _add_captions(found, clip_id, captions)
+            _add_map(found, content, columns)
     except ValueError as error:
         raise UserError(f"{document.name}: {error}") from error
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
-        layouts = "COCO, MSR-VTT, a map from id to captions, or records with 'id' and 'caption'"
-        raise UserError(f"{document.name} is JSON, but in none of these layouts: {layouts}.") from error
+        raise UserError(
+            f"{document.name} is JSON, but in none of these layouts: COCO, a public data set's, a map from id to "
+            "captions, or records with 'id' and 'caption'. Name other keys with dataset.columns or --columns."
+        ) from error
     return found
 
 
@@ -58,60 +61,45 @@ def decode_json(document: Document) -> Any:
         raise document.error(lines_before + error.lineno, f"not valid JSON ({error.msg}).") from error
 
 
-@lru_cache(maxsize=64)
-def known_keys(keys: tuple[str, ...]) -> dict[str, str]:
-    """Map each standard column, such as "id", to the record's own key for it, such as "video_id"."""
-    return {column: keys[position] for column, position in find_columns(list(map(plain_name, keys))).items()}
+def _is_record(content: Record, columns: Columns) -> bool:
+    return {"id", "caption"} <= columns.find(list(map(plain_name, content))).keys()
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(value)
-    return "" if value is None else str(value).strip()
+def _add_records(found: Annotations, records: Iterable[Record], columns: Columns) -> None:
+    readers: dict[tuple[str, ...], RowReader] = {}
+    for number, record in enumerate(records, start=1):
+        if (keys := tuple(record)) not in readers:
+            readers[keys] = RowReader(found, list(map(plain_name, keys)), columns)
+            if not readers[keys].caption_positions:
+                raise KeyError("caption")
+        try:
+            readers[keys].add(tuple(record.values()))
+        except ValueError as error:
+            raise ValueError(f"in record {number}, {error}") from error
 
 
-def _add_captions(found: Annotations, clip_id: str, captions: Any, span: Span = WHOLE) -> None:
-    for caption in captions if isinstance(captions, list) else [captions]:
-        text = caption[known_keys(tuple(caption))["caption"]] if isinstance(caption, dict) else caption
-        found.add_caption(clip_id, _text(text), span)  # a nested list is a tokenised caption
+def _add_map(found: Annotations, content: Record, columns: Columns) -> None:
+    """Each id maps to its captions or, as in ActivityNet Captions, to a record of `timestamps` and `sentences`."""
+    records = {
+        clip_id: value
+        for clip_id, value in content.items()
+        if isinstance(value, dict) and (columns.named or "timestamps" in value)
+    }
+    _add_records(found, (record | {"clip_id": clip_id} for clip_id, record in records.items()), columns)
+    for clip_id, value in content.items():
+        for caption in () if clip_id in records else caption_texts(value):
+            found.add_caption(clip_id, caption)
 
 
-def _add_records(found: Annotations, records: Iterable[dict[str, Any]]) -> None:
-    for record in records:
-        keys = known_keys(tuple(record))
-        name = _text(record[keys["id"]])
-        clip_id = found.other_names.get(name, name)
-        span = WHOLE
-        if len(keys) > 2 or _labels(record):
-            info = _add_info(found, clip_id, record)
-            span = info.start, info.end
-        _add_captions(found, clip_id, record[keys["caption"]], span)
+def _youcook_records(videos: dict[str, Record]) -> Iterator[Record]:
+    """One record for each step of each recipe. The test videos' steps have no sentence."""
+    for video_id, video in videos.items():
+        shared = {key: value for key, value in video.items() if key != "annotations"}
+        for step in video["annotations"]:
+            yield {"recipe_type": "", "sentence": ""} | shared | step | {"clip_id": video_id}
 
 
-@lru_cache(maxsize=64)
-def _other_keys(keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if key not in known_keys(keys).values()]
-
-
-def _labels(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
-    for key in (keys := _other_keys(tuple(record))):
-        if isinstance(record[key], str):  # fast path: most records' extra fields are all numbers
-            return split_labels((key, record[key]) for key in keys)
-    return ()
-
-
-def _add_info(found: Annotations, clip_id: str, record: dict[str, Any]) -> ClipInfo:
-    cells = {column: _text(record[key]) for column, key in known_keys(tuple(record)).items() if column != "caption"}
-    try:
-        info = parse_clip_info(cells)
-        info.labels = _labels(record)
-        found.add_info(clip_id, info)
-    except ValueError as error:
-        raise ValueError(f"at {clip_id!r}, {error}") from error
-    return info
-
-
-def _image_names(images: Iterable[dict[str, Any]]) -> dict[str, str]:
+def _image_names(images: Iterable[Record]) -> dict[str, str]:
     """Map COCO's image ids to file stems, which are the ids of clips in a folder. Empty if the stems are not unique."""
-    names = {_text(image["id"]): PurePosixPath(image["file_name"]).stem for image in images if image.get("file_name")}
+    names = {as_text(image["id"]): PurePosixPath(image["file_name"]).stem for image in images if image.get("file_name")}
     return names if len(set(names.values())) == len(names) else {}

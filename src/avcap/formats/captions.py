@@ -2,25 +2,28 @@
 
 import re
 from collections.abc import Collection
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from avcap.core.errors import UserError
-from avcap.formats.annotations import WHOLE, Annotations, span_id
+from avcap.formats.annotations import Annotations, span_id
 from avcap.formats.caption_json import parse_json_captions
-from avcap.formats.clip_info import parse_clip_info
+from avcap.formats.caption_rows import RowReader
 from avcap.formats.clip_names import ClipNames
+from avcap.formats.columns import Columns
 from avcap.formats.documents import Document, read_document
-from avcap.formats.split_names import split_labels
-from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table
+from avcap.formats.public_sets import LSMDC_HEADERS
+from avcap.formats.tables import MAX_TITLE_LINES, Rows, Table, content_lines, find_table
 
-_CAPTION_HEADER = re.compile(rf"({'|'.join(HEADERS['caption'])})\d*")
 JSON_START = re.compile(r'\s*((```|//).*\s*)?(\{\s*["}]|\[\s*[\[\]{"])')
-_NEEDS_HEADER = "Start the file with the header 'id,caption'."
+_LSMDC_TIMES = re.compile(r'([\t,;|]) ?(?:"?\d\d\.\d\d\.\d\d\.\d{3}"? ?\1 ?){4}')
+_NEEDS_HEADER = "Start the file with the header 'id,caption', or name its columns with dataset.columns or --columns."
 
 
-def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]:
+def read_captions(path: Path, ids: Collection[str] = (), columns: Columns | None = None) -> dict[str, list[str]]:
     """Each clip's captions, in file order. If one of `ids` is another name for a clip, it becomes the clip's key."""
-    found = parse_annotations(read_document(path))
+    found = parse_annotations(read_document(path, columns=columns))
     captions = captions_by_clip(found, ids)
     given = {clip_id: name for name, clip_id in ClipNames(captions, found.other_names).resolve_all(ids).items()}
     return {given.get(clip_id, clip_id): texts for clip_id, texts in captions.items()}
@@ -28,7 +31,11 @@ def read_captions(path: Path, ids: Collection[str] = ()) -> dict[str, list[str]]
 
 def captions_by_clip(found: Annotations, ids: Collection[str]) -> dict[str, list[str]]:
     """Captions by video id or, if any of `ids` is a span id (`VIDEO_START_END`), with one info for each span."""
-    cut = {video: spans for video, spans in found.spans.items() if len(spans) > 1}
+    cut = {
+        video: spans
+        for video, spans in found.spans.items()
+        if len(spans) > 1 or any(span_id(video, span) in ids for span in spans)
+    }
     parts = {span_id(video, span): texts for video, spans in cut.items() for span, texts in spans.items()}
     if not any(name in ids and name not in cut for name in parts):
         return found.captions
@@ -38,50 +45,51 @@ def captions_by_clip(found: Annotations, ids: Collection[str]) -> dict[str, list
 def parse_annotations(document: Document) -> Annotations:
     if JSON_START.match(document.text):
         found = parse_json_captions(document)
-    elif table := find_table(document, _is_header):
+    elif table := find_table(document, partial(_is_header, document.columns)) or _find_lsmdc_table(document):
         found = _from_table(table)
     else:
         found = _without_header(document)
     if not found.captions:
         raise UserError(f"{document.name} holds no captions.")
+    found.other_names |= found.aliases
     return found
 
 
-def caption_columns(names: list[str]) -> list[int]:
-    """The positions of the caption columns: one, or a numbered series such as caption_1, caption_2."""
-    kinds = [match[1] if (match := _CAPTION_HEADER.fullmatch(name)) else None for name in names]
-    best = next((kind for kind in HEADERS["caption"] if kind in kinds), "")
-    return [position for position, kind in enumerate(kinds) if kind == best]
+def _is_header(columns: Columns, names: list[str]) -> bool:
+    return "id" in columns.find(names) and bool(columns.find_captions(names))
 
 
-def _is_header(names: list[str]) -> bool:
-    return "id" in find_columns(names) and bool(caption_columns(names))
+def _find_lsmdc_table(document: Document) -> Table | None:
+    """LSMDC's files have no header, but four times in a row give them away."""
+    for above, line in enumerate(islice(document.lines(), MAX_TITLE_LINES)):
+        if times := _LSMDC_TIMES.search(line):
+            return Table(document, times[1], list(LSMDC_HEADERS), header_line=above, spaced=" " in times[0])
+    return None
 
 
 def _from_table(table: Table) -> Annotations:
-    found = Annotations()
-    columns, texts = find_columns(table.names), caption_columns(table.names)
-    # Microsoft's MSVD table identifies a clip by video id, start and end, and has rows in many languages.
-    is_msvd = "videoid" in table.names and {"start", "end", "language"} <= columns.keys()
-    metadata = {} if is_msvd else {name: at for name, at in columns.items() if name not in ("id", "caption")}
-    others = table.other_columns([*columns.values(), *texts])
-    for line, cells in table.rows(free_text=texts):
-        clip_id = cells[columns["id"]]
-        if is_msvd:
-            if cells[columns["language"]].lower() != "english":
-                continue
-            clip_id = f"{clip_id}_{cells[columns['start']]}_{cells[columns['end']]}"
+    found, columns, names = Annotations(), table.document.columns, table.names
+    positions = columns.find(names)
+    rows = table.rows(free_text=(captions := columns.find_captions(names)))
+    if "videoid" in names and {"start", "end", "language"} <= positions.keys() and not columns.named_in(names):
+        rows, names = _msvd_rows(rows, positions, captions), ["id", *["caption"] * len(captions)]
+    reader = RowReader(found, names, columns, table.separator)
+    for line, cells in rows:
         try:
-            span, labels = WHOLE, split_labels((name, cells[at]) for name, at in others.items()) if others else ()
-            if metadata or labels:
-                info = parse_clip_info({name: cells[at] for name, at in metadata.items()}, table.separator)
-                span, info.labels = (info.start, info.end), labels
-                found.add_info(clip_id, info)
-            for position in texts:
-                found.add_caption(clip_id, cells[position], span)
+            reader.add(cells)
         except ValueError as error:
             raise table.document.error(line, str(error)) from error
+        except (KeyError, TypeError) as error:
+            raise table.document.error(line, "a list of captions holds something that is not text.") from error
     return found
+
+
+def _msvd_rows(rows: Rows, positions: dict[str, int], captions: list[int]) -> Rows:
+    """Microsoft's MSVD table identifies a clip by video id, start and end, and has rows in many languages."""
+    for line, cells in rows:
+        if cells[positions["language"]].lower() == "english":
+            clip_id = "_".join(cells[positions[column]] for column in ("id", "start", "end"))
+            yield line, [clip_id, *(cells[at] for at in captions)]
 
 
 def _without_header(document: Document) -> Annotations:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from itertools import islice
 
 from avcap.core.clips import Split
+from avcap.formats.columns import HEADERS, plain_name
 from avcap.formats.documents import Document
 from avcap.formats.split_names import SPLIT_NAMES, split_labels
-from avcap.formats.tables import HEADERS, Table, content_lines, find_columns, find_table, plain_name
+from avcap.formats.tables import Table, content_lines, find_table
 
 MAX_ID_LENGTH = 1024  # fits a 255-byte file name in which every byte is escaped, as in \xe9
 _CLOCK = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d*\.?\d*(?<=\d)(?:[eE][+-]?\d\d?)?)(?:s|sec)?"
 )
+_DOTTED_CLOCK = re.compile(r"\d\d\.\d\d\.\d\d\.\d{3}")  # LSMDC's hours.minutes.seconds.milliseconds
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -29,6 +31,8 @@ class ClipInfo:
     tags: tuple[str, ...] = ()
     source: str = ""  # the id of the video that the clip was cut from
     labels: tuple[tuple[str, str], ...] = ()  # (header, cell) of unknown columns whose cell is a split's name
+    listed_in: str = ""  # the captions file that gave `path`
+    other_path: str = ""  # a different path that another row gave for the same id
 
 
 def parse_seconds(text: str, separator: str = ",") -> float | None:
@@ -37,6 +41,8 @@ def parse_seconds(text: str, separator: str = ",") -> float | None:
         return None
     if len(text) < 16 and text.isascii() and text.replace(".", "", 1).isdigit():
         return float(text)
+    if _DOTTED_CLOCK.fullmatch(text):
+        text = text.replace(".", ":", 2)
     if separator != ";" and _THOUSANDS.fullmatch(text):
         raise ValueError(f"the time {text!r} is ambiguous. Write {text.replace(',', '.')} or {text.replace(',', '')}.")
     number = re.sub(r"\s(?=\d{3}(?!\d)|s)", "", text)  # a space may be a thousands separator
@@ -47,6 +53,10 @@ def parse_seconds(text: str, separator: str = ",") -> float | None:
         raise ValueError(f"{text[:40]!r} is not a time. Write seconds (83.5), or minutes and seconds (1:23.5).")
     hours, minutes, seconds = (float(part or 0) for part in match.groups())
     return round(hours * 3600 + minutes * 60 + seconds, 6)
+
+
+def parse_span(start: str, end: str, separator: str = ",") -> tuple[float | None, float | None]:
+    return parse_seconds(start, separator), parse_seconds(end, separator)
 
 
 def check_id(clip_id: str) -> str:
@@ -62,7 +72,7 @@ def check_id(clip_id: str) -> str:
 def parse_clip_info(cells: Mapping[str, str], separator: str = ",") -> ClipInfo:
     """Parse one row, keyed by standard column. Raises ValueError, so that the caller can add the file and line."""
     cell = cells.get
-    start, end = parse_seconds(cell("start", ""), separator), parse_seconds(cell("end", ""), separator)
+    start, end = parse_span(cell("start", ""), cell("end", ""), separator)
     if end is not None and end <= (start or 0):
         raise ValueError(f"the clip ends at {end:g} s, which is not after its start at {start or 0:g} s.")
     split = SPLIT_NAMES.get(cell("split", "").lower())
@@ -75,11 +85,11 @@ def parse_clip_info(cells: Mapping[str, str], separator: str = ",") -> ClipInfo:
 
 def read_clips_table(document: Document, known_ids: Container[str] = ()) -> dict[str, ClipInfo]:
     """Read a table with one row for each clip. `known_ids` keep ids from being skipped as title lines."""
-    table = find_table(document, _is_clips_header) or find_table(document, _has_id)
+    table = _find_table_of_ids(document, other_columns=1) or _find_table_of_ids(document)
     if table is None or _has_ids_above(table, known_ids):
         raise document.error(1, "found no header with an 'id' column, such as 'id,path,split'.")
-    columns = find_columns(table.names, id_header="id")  # next to `id`, `video_id` means the source video
-    others = table.other_columns(columns.values())
+    columns = document.columns.find(table.names, id_header="id")  # next to `id`, `video_id` means the source video
+    others = table.other_columns([position for column, position in columns.items() if column != "spans"])
     rows: dict[str, ClipInfo] = {}
     for line, cells in table.rows(free_text=[columns.get("tags", -1), columns.get("caption", -1)]):
         try:
@@ -97,12 +107,14 @@ def read_clips_table(document: Document, known_ids: Container[str] = ()) -> dict
     return rows
 
 
-def _has_id(names: list[str]) -> bool:
-    return "id" in find_columns(names)
+def _find_table_of_ids(document: Document, other_columns: int = 0) -> Table | None:
+    """The first table with an id column, and at least that many other standard columns."""
 
+    def is_header(names: list[str]) -> bool:
+        columns = document.columns.find(names)
+        return "id" in columns and len(set(columns.values())) > other_columns
 
-def _is_clips_header(names: list[str]) -> bool:
-    return _has_id(names) and len(set(find_columns(names).values())) > 1
+    return find_table(document, is_header)
 
 
 def _has_ids_above(table: Table, known_ids: Container[str]) -> bool:
@@ -118,9 +130,9 @@ def _bare(line: str) -> str:
 def read_ids(document: Document, known_ids: Container[str]) -> list[str]:
     """Read one id per line, or a table's id column. A line in `known_ids` is never skipped as a header or title."""
     lines = {number: _bare(line) for number, line in content_lines(document)}
-    table = find_table(document, _has_id)
+    table = _find_table_of_ids(document)
     if table and lines.get(table.header_line, "") not in known_ids and not _has_ids_above(table, known_ids):
-        position = find_columns(table.names)["id"]
+        position = document.columns.find(table.names)["id"]
         names = [cells[position] for _, cells in table.rows() if cells[position]]
     else:
         names = list(lines.values())

@@ -24,6 +24,8 @@ class ClipNames:
         path = _normalised(other)
         stem = path.rpartition("/")[2] if "." in name else ""
         found = self._by_name.get(path) or self._by_name.get(stem) or self._by_file_name.get(path, [])
+        if not found and media_stem(name) in self.ids:  # the stem of a.wav.wav, which `_normalised` shortens again
+            return media_stem(name)
         return found[0] if len(found) == 1 else name
 
     def resolve_all(self, names: Collection[str], are_image_ids: bool = False) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """Reading and writing system outputs: one caption or one n-best list for each clip.
 
-avcap writes JSON Lines. It also reads COCO's results JSON, a JSON map from id to caption, and CSV.
+avcap writes JSON Lines. It also reads COCO's results JSON, a JSON map from id to caption, and tables.
 """
 
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
@@ -14,12 +17,16 @@ from typing import Any, NamedTuple
 
 from avcap.core.atomic import atomic_path
 from avcap.core.errors import UserError
-from avcap.formats.documents import Document, read_document, without_repeats
-from avcap.formats.output_fields import caption_field, id_field
-from avcap.formats.tables import HEADERS, Table, find_columns, find_table, plain_name
+from avcap.formats.annotations import WHOLE, Span, span_id
+from avcap.formats.clip_info import parse_span
+from avcap.formats.columns import HEADERS, Columns, plain_name
+from avcap.formats.documents import Document, is_plain_text, read_document, without_repeats
+from avcap.formats.output_fields import caption_field, id_field, with_usual_names
+from avcap.formats.tables import Table, find_table
 
 _FORMS = '{"id": ..., "caption": ...} or {"id": ..., "hypotheses": [{"caption": ..., "logprob": ...}]}'
 _RECORD_LINE = re.compile(r'\{.*"(?:(?:image_|video_|clip_)?id|caption|hypotheses)"\s*:', re.IGNORECASE)
+_KEY = re.compile(r'"([^"]*)"\s*:')
 _NO_TEXT = re.compile(r"true|false|yes|no|[\W\dTZ]*", re.IGNORECASE)  # a flag, a number or a date
 _NOT_CAPTIONS = {name for column in ("id", "path", "url", "audio", "tags") for name in HEADERS[column]}
 
@@ -52,27 +59,29 @@ def read_output(path: Path) -> dict[str, str]:
 class NbestFile(Mapping[str, list[Hypothesis]]):
     """Clip id -> hypotheses (never empty). JSON Lines are indexed by offset and parsed on access, to save memory."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, columns: Columns | None = None) -> None:
+        self.path, self._columns = path, columns or Columns()
         self.has_image_ids = False
         self.other_text: dict[str, None] = {}  # an ordered set of the unused fields that hold sentences
-        entries: list[tuple[str, int | list[Hypothesis]]] = []  # (id, byte offset or parsed hypotheses)
+        entries: list[tuple[str, Span, int | list[Hypothesis]]] = []  # the last is a byte offset, if not yet parsed
         try:
-            for record, offset in _index_lines(path) if _is_json_lines(path) else _read_whole(read_document(path)):
-                entries.append((record.clip, record.hypotheses if offset is None else offset))
+            for record, offset in _records(path, self._columns):
+                entries.append((record.clip, record.span, record.hypotheses if offset is None else offset))
                 self.has_image_ids |= record.id_field == "image_id"
                 self.other_text |= dict.fromkeys(record.other_text)
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
         except UnicodeError as error:
             raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-        self._entries = without_repeats(entries, path)
+        counts = Counter(clip for clip, _, _ in entries)  # a video with several rows is one clip for each span
+        named = [(span_id(clip, span) if counts[clip] > 1 else clip, entry) for clip, span, entry in entries]
+        self._entries = without_repeats(named, path)
 
     def __getitem__(self, clip: str) -> list[Hypothesis]:
         entry = self._entries[clip]
         if not isinstance(entry, int):
             return entry
-        return _parse(json.loads(_content(next(_lines(self.path, entry)))), str(self.path)).hypotheses
+        return _parse(json.loads(_content(next(_lines(self.path, entry)))), str(self.path), self._columns).hypotheses
 
     def __contains__(self, clip: object) -> bool:
         return clip in self._entries
@@ -89,6 +98,7 @@ class _Record(NamedTuple):
     hypotheses: list[Hypothesis]
     id_field: str
     other_text: list[str]
+    span: Span
 
 
 def _line(record: dict[str, Any]) -> bytes:
@@ -112,17 +122,21 @@ def _content(line: str) -> str:
     return line.removeprefix("\ufeff").strip()
 
 
-def _is_json_lines(path: Path) -> bool:
-    first = next(filter(None, map(_content, _lines(path))), "")
-    return not first or bool(_RECORD_LINE.match(first))
+def _records(path: Path, columns: Columns) -> Iterator[tuple[_Record, int | None]]:
+    if is_plain_text(path):
+        first = next(filter(None, map(_content, _lines(path))), "")
+        has_named_key = first.startswith("{") and columns.named_in(list(map(plain_name, _KEY.findall(first))))
+        if not first or _RECORD_LINE.match(first) or has_named_key:
+            return _index_lines(path, columns)
+    return _read_whole(read_document(path, columns=columns))
 
 
-def _index_lines(path: Path) -> Iterator[tuple[_Record, int]]:
+def _index_lines(path: Path, columns: Columns) -> Iterator[tuple[_Record, int]]:
     offset = 0
     for number, line in enumerate(_lines(path), start=1):
         if text := _content(line):
             where = f"{path}, line {number}"
-            yield _parse(_decode(text, where), where), offset
+            yield _parse(_decode(text, where), where, columns), offset
         offset += len(line.encode())
 
 
@@ -134,15 +148,19 @@ def _read_whole(document: Document) -> Iterator[tuple[_Record, None]]:
             is_record = "caption" in content or "hypotheses" in content
             content = [content] if is_record else [{"id": clip, "caption": text} for clip, text in content.items()]
         for number, record in enumerate(content, start=1):
-            yield _parse(record, f"{document.name}, entry {number}"), None
-    elif table := find_table(document, _is_header):
+            yield _parse(record, f"{document.name}, entry {number}", document.columns), None
+    elif table := find_table(document, lambda names: _is_header(with_usual_names(names, document.columns))):
+        table = replace(table, names=with_usual_names(table.names, document.columns))
         yield from ((record, None) for record in _read_table(table))
     else:
-        raise UserError(f"{document.name} must be CSV with the header 'id,caption', or JSON Lines of {_FORMS}.")
+        raise UserError(
+            f"{document.name} must be CSV with the header 'id,caption', or JSON Lines of {_FORMS}. "
+            "Name other columns with --columns."
+        )
 
 
 def _is_header(names: list[str]) -> bool:
-    return "id" in find_columns(names) and any(caption_field((name,)) for name in names)
+    return "id" in Columns().find(names) and any(caption_field((name,)) for name in names)
 
 
 def _read_table(table: Table) -> Iterator[_Record]:
@@ -157,14 +175,24 @@ def _read_table(table: Table) -> Iterator[_Record]:
             raise ValueError(f"two columns are named {chosen!r}.")
     except ValueError as error:
         raise table.document.error(table.header_line, str(error)) from error
-    clip_at, caption_at = find_columns(table.names)["id"], has_words[names.index(chosen)]
+    positions = Columns().find(table.names)
+    clip_at, caption_at = positions["id"], has_words[names.index(chosen)]
     others = table.other_columns([clip_at, caption_at])
     for line, cells in rows:
         record = _parse({"id": cells[clip_at], "caption": cells[caption_at]}, f"{table.document.name}, line {line}")
         yield record._replace(
+            span=_span({column: cells[at] for column, at in positions.items()}, table.separator),
             id_field="image_id" if table.names[clip_at] == "imageid" else "id",
             other_text=_sentence_fields({name: cells[at] for name, at in others.items()}),
         )
+
+
+def _span(fields: Mapping[str, Any], separator: str = ",") -> Span:
+    """Times only tell a video's rows apart, so unreadable ones are not an error."""
+    if fields.get("end") is not None:
+        with suppress(ValueError):
+            return parse_span(str(fields.get("start") or 0), str(fields["end"]), separator)
+    return WHOLE
 
 
 def _has_words(cells: list[str]) -> bool:
@@ -189,7 +217,9 @@ def _is_flag_or_number(value: Any) -> bool:
     return isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
 
 
-def _parse(record: Any, where: str) -> _Record:
+def _parse(record: Any, where: str, columns: Columns | None = None) -> _Record:
+    if columns and columns.named and isinstance(record, dict):
+        record = dict(zip(with_usual_names(list(record), columns), record.values(), strict=True))
     fields = {key.lower(): value for key, value in record.items()} if isinstance(record, dict) else {}
     try:
         texts = () if "hypotheses" in fields else tuple(key for key in fields if not _is_flag_or_number(fields[key]))
@@ -211,4 +241,4 @@ def _parse(record: Any, where: str) -> _Record:
             raise UserError(f"{where}: a caption of {clip!r} is not text.")
         if not logprob < math.inf:
             raise UserError(f"{where}: a log-probability of {clip!r} is {logprob}.")
-    return _Record(clip, hypotheses or [Hypothesis("", 0.0)], name, _sentence_fields(fields))
+    return _Record(clip, hypotheses or [Hypothesis("", 0.0)], name, _sentence_fields(fields), _span(fields))

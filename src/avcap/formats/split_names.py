@@ -18,10 +18,11 @@ _KINDS = {
     **dict.fromkeys(("eval", "evaluation", "holdout", "heldout"), "eval"),
     "development": "development",
     "trainval": "train",
+    "publictect": "test",  # as misspelt in the name of LSMDC's file of 1,000 test clips
 }
 _FILLER = "(?:set|split|data|dataset|video|vid|clip|audio|sound|image|file|caption|public|private)s?"
 _SPLIT_WORD = re.compile(f"(?:{_FILLER})?({'|'.join(_KINDS)})(?:{_FILLER})?")
-_MAY_NAME_A_SPLIT = re.compile("train|val|dev|test|h[eo]ldout")
+_MAY_NAME_A_SPLIT = re.compile("train|val|dev|te[sc]t|h[eo]ldout")
 
 
 class SplitName(NamedTuple):

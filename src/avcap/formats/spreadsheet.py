@@ -9,6 +9,9 @@ from typing import Any
 
 from avcap.core.atomic import write_text
 
+_FORMULA = r"\s*[=+@-]"
+ESCAPED_FORMULA = re.compile(f"'{_FORMULA}")
+
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     write_text(path, csv_text(columns, rows))
@@ -25,5 +28,10 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], header: 
 
 def _escape_formula(value: Any) -> Any:
     """Prefix an apostrophe so that text is not run as a formula. Ids such as -4wsuPCjDBc_5_15 are harmless."""
-    is_formula = isinstance(value, str) and re.match(r"\s*[=+@-]", value) and not re.fullmatch(r"-[\w.-]*", value)
+    is_formula = isinstance(value, str) and re.match(_FORMULA, value) and not re.fullmatch(r"-[\w.-]*", value)
     return f"'{value}" if is_formula else value
+
+
+def unescape_formula(cell: str) -> str:
+    """Remove the apostrophe that `csv_text` put before a cell."""
+    return cell[1:] if ESCAPED_FORMULA.match(cell) else cell

@@ -5,15 +5,16 @@ from pathlib import Path
 
 from avcap.core.errors import UserError, some
 from avcap.formats.clip_names import ClipNames
+from avcap.formats.columns import Columns
 from avcap.formats.outputs import Hypothesis, NbestFile
 
 
 class SystemOutput(Mapping[str, list[Hypothesis]]):
     """Clip id -> hypotheses, from one or more files. A clip that occurs twice, even under two names, is an error."""
 
-    def __init__(self, paths: Sequence[Path], names: ClipNames | None = None) -> None:
+    def __init__(self, paths: Sequence[Path], names: ClipNames | None = None, columns: Columns | None = None) -> None:
         self.name = " + ".join(map(str, paths))
-        self._files = [NbestFile(path) for path in dict.fromkeys(paths)]
+        self._files = [NbestFile(path, columns) for path in dict.fromkeys(paths)]
         self._places: dict[str, tuple[NbestFile, str]] = {}
         for file in self._files:
             for name, clip in (names or ClipNames(())).resolve_all(file, file.has_image_ids).items():

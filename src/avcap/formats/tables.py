@@ -3,45 +3,20 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from avcap.formats.columns import HEADERS, plain_name
 from avcap.formats.documents import Document
+from avcap.formats.spreadsheet import ESCAPED_FORMULA, unescape_formula
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 MAX_HEADER_LENGTH = 20_000
+Rows = Iterator[tuple[int, list[str]]]  # each row's line number and cells
 
-# The headers accepted for each standard column, as plain names (see `plain_name`), in order of preference.
-HEADERS: Mapping[str, tuple[str, ...]] = {
-    "id": ("clipid", "videoid", "imageid", "id", "clip", "video", "image", "filename", "file", "name"),
-    "caption": ("caption", "captions", "description", "sentence", "text", "reference"),
-    "path": ("path", "filepath", "videopath", "filename", "file"),
-    "url": ("url", "link", "videourl"),
-    "start": ("start", "starttime", "starts", "startsec", "startseconds"),
-    "end": ("end", "endtime", "ends", "endsec", "endseconds"),
-    "split": ("split", "subset", "set"),
-    "audio": ("audio", "audiopath", "audiourl"),
-    "group": ("group",),
-    "source": ("sourcevideo", "sourcevideoid", "videoid", "youtubeid", "ytid", "videoname", "video"),
-    "tags": ("tags", "tag", "keywords"),
-    "language": ("language",),
-}
-
-
-def plain_name(header: str) -> str:
-    """Lower-case, without spaces or punctuation: `Video ID` and `video_id` both give `videoid`."""
-    return re.sub(r"[\W_]", "", header.casefold())
-
-
-def find_columns(names: list[str], id_header: str = "") -> dict[str, int]:
-    """The position of each standard column among the plain `names`. If present, `id_header` is the id column."""
-    found = {column: [names.index(name) for name in accepted if name in names] for column, accepted in HEADERS.items()}
-    if id_header and id_header in names:
-        found["id"] = [names.index(id_header)]
-    found["source"] = [position for position in found["source"] if [position] != found["id"][:1]]
-    return {column: positions[0] for column, positions in found.items() if positions}
+csv.field_size_limit(max(csv.field_size_limit(), 10_000_000))  # a cell may hold a film's transcript, or a long list
 
 
 @dataclass(frozen=True)
@@ -52,21 +27,22 @@ class Table:
     header_line: int  # 0 if there is no header
     spaced: bool = False  # a space follows each separator
 
-    def rows(self, free_text: Collection[int] = ()) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, free_text: Collection[int] = ()) -> Rows:
         """Yield (line number, cells) for each non-empty row. Cells are stripped, and padded to the header's width.
 
         If the last column's position is in `free_text`, its cells may contain unquoted separators.
         """
         width = len(self.names)
         hint = self.names[-1][:2]  # a cheap first test for a repeated header
+        has_escapes = bool(ESCAPED_FORMULA.search(self.document.text))
         for line, cells in self._records():
             if len(cells) != width:
                 cells = self._fit(line, cells, width - 1 in free_text)
-            cells = list(map(str.strip, cells))
+            cells = list(map(str.strip, map(unescape_formula, cells) if has_escapes else cells))
             if any(cells) and not (cells[-1][:2].lower() == hint and self._repeats_header(cells)):
                 yield line, cells
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def _records(self) -> Rows:
         """Parse CSV. Scripts that write tabs or bars seldom quote, so there a badly quoted line is split literally."""
         source, quotes_are_optional = islice(self.document.lines(), self.header_line, None), self.separator in "\t|"
         line = self.header_line + 1
@@ -130,8 +106,8 @@ def find_table(document: Document, is_header: Callable[[list[str]], bool]) -> Ta
             plain_name(cell) for cell in next(csv.reader([header], delimiter=separator, skipinitialspace=True), [])
         ]
         if is_header(names):
-            for position in find_columns(names).values():
-                if names.count(names[position]) > 1 and names[position] not in HEADERS["caption"]:
+            for position in document.columns.find(names).values():
+                if names.count(names[position]) > 1 and names[position] not in (*HEADERS["caption"], *HEADERS["spans"]):
                     raise document.error(number, f"two columns are named {names[position]!r}.")
             return Table(document, separator, names, number, spaced=f"{separator} " in header)
     return None

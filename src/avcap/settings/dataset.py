@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from avcap.core.errors import UserError
 from avcap.core.settings import Name, Settings
+from avcap.formats.columns import Columns
+from avcap.formats.public_sets import YOUTUBE_WATCH
 
 
 def _as_text(value: Any) -> Any:
@@ -34,18 +37,20 @@ class DatasetSettings(Settings):
     layout: Literal["plain", "msvd", "msrvtt"] = "plain"  # a public set's id scheme and standard split
     clips: Location | None = None  # a table, or a folder whose files are the clips
     captions: Locations = ()
+    columns: dict[str, str] = Field(default_factory=dict)  # standard column -> a table's own header for it
     id_map: Location | None = None  # a file of `id alias` lines
 
     videos: bool = True  # false if there are only captions and imported features
     media: Location | None = None  # a folder or an archive of files that are named by clip id
     media_sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
     sound: Literal["video", "url"] = "video"  # "url": take the audio from the clip's URL, if it has one
-    youtube_url: str = "https://www.youtube.com/watch?v={id}"
+    youtube_url: str = YOUTUBE_WATCH + "{id}"
 
     splits: SplitLists | Location | None = None  # lists, a table of `id` and `split`, or "seeded"
     val_share: Annotated[float, Field(gt=0, lt=1)] = 0.1  # the shares and seed define a seeded split
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     split_seed: int = 0
+    keep_videos_together: bool = True  # false lets a seeded split divide the clips of one source video
 
     leave_out: Ids = ()
     leave_out_silent: bool = False
@@ -57,6 +62,18 @@ class DatasetSettings(Settings):
     def has_published_split(self) -> bool:
         """A published split is used even if it has duplicates, so that scores compare with published ones."""
         return self.layout != "plain" and not self.splits
+
+    @property
+    def has_mirror(self) -> bool:
+        return not self.youtube_url.startswith(YOUTUBE_WATCH)
+
+    @field_validator("columns")
+    @classmethod
+    def _columns_are_standard(cls, named: dict[str, str]) -> dict[str, str]:
+        try:
+            return Columns(named).named
+        except UserError as error:
+            raise ValueError(str(error)) from error
 
     @field_validator("youtube_url")
     @classmethod
