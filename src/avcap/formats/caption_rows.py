@@ -57,7 +57,9 @@ class RowReader:
         cells |= {column: text for column, at in self._metadata.items() if (text := as_text(row[at]))}
         info = parse_clip_info(cells, self._separator or ",")
         info.labels = labels
-        if self._public.clip_seconds and info.start is not None and info.end is None:
+        if self._public.clip_seconds and info.end is None:
+            if info.start is None:
+                raise ValueError(f"{clip_id!r} has no start time.")
             info.end = info.start + self._public.clip_seconds
         if "youtube" in cells:
             for alias in self._public.aliases:

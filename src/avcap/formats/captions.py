@@ -70,7 +70,9 @@ def _find_lsmdc_table(document: Document) -> Table | None:
 def _from_table(table: Table) -> Annotations:
     found, columns, names = Annotations(), table.document.columns, table.names
     positions = columns.find(names)
-    rows = table.rows(free_text=(captions := columns.find_captions(names)))
+    captions = columns.find_captions(names)
+    # In the files of LSMDC's other tasks, further cells follow the sentence, and are not part of it.
+    rows = table.rows(free_text=() if tuple(names) == LSMDC_HEADERS and table.separator == "\t" else captions)
     if "videoid" in names and {"start", "end", "language"} <= positions.keys() and not columns.named_in(names):
         rows, names = _msvd_rows(rows, positions, captions), ["id", *["caption"] * len(captions)]
     reader = RowReader(found, names, columns, table.separator)
