@@ -16,10 +16,13 @@ dependencies:
       - llvmlite>=0.46
       - numba>=0.63.1,<1
       - numpy>=2.1,<3
+      - openpyxl>=3.1.2,<4
+      - pandas>=2.2.3,<4
       - pillow>=11.3
       - pillow-heif>=1.5,<2
       - platformdirs>=4.3.6
       - requests>=2.32.3,<3
+      - pyarrow>=18
       - pycocoevalcap==1.2
       - pydantic>=2.11,<3
       - python_speech_features>=0.6
