@@ -46,18 +46,15 @@ def _is_described(settings: Mapping[str, Any]) -> bool:
     return "kind" in settings and "weights" in settings and ("rate" in settings or "frames" in settings)
 
 
-def _import_path(model: str, settings: Mapping[str, Any]) -> str:
-    is_audio = settings.get("kind") == "audio"
-    if _is_hub_model(model, settings):
-        return f"avcap.encoders.hub_model:{'HubAudio' if is_audio else 'HubVisual'}"
-    if model == IMPORTED:
-        return f"avcap.encoders.imported:{'ImportedAudio' if is_audio else 'ImportedVideo'}"
-    return "avcap.encoders.timm_image:TimmImage" if model.startswith("timm/") else BUILT_IN.get(model, model)
-
-
 def _encoder_class(model: str, settings: Mapping[str, Any]) -> type[Any]:
     """`model` is a built-in name, a hub name, a folder, or the import path of a user's class, as `module:Class`."""
-    path = _import_path(model, settings)
+    is_audio = settings.get("kind") == "audio"
+    if _is_hub_model(model, settings):
+        path = f"avcap.encoders.hub_model:{'HubAudio' if is_audio else 'HubVisual'}"
+    elif model == IMPORTED:
+        path = f"avcap.encoders.imported:{'ImportedAudio' if is_audio else 'ImportedVideo'}"
+    else:
+        path = "avcap.encoders.timm_image:TimmImage" if model.startswith("timm/") else BUILT_IN.get(model, model)
     if ":" not in path:
         raise UserError(
             f"There is no encoder {model!r}.{did_you_mean(model, NAMES)} "

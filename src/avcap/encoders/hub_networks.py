@@ -43,13 +43,13 @@ def visual_network(folder: Path, frames: int | None, runtime: Runtime) -> Visual
     is_for_videos = frames and (folder / "video_preprocessor_config.json").is_file()
     loader: Any = transformers.AutoVideoProcessor if is_for_videos else transformers.AutoImageProcessor
     processor = loader.from_pretrained(folder, **LOCAL)
-    argument, options = "pixel_values", {"return_tensors": "pt", "input_data_format": "channels_first"}
+    options: dict[str, Any] = {"return_tensors": "pt", "input_data_format": "channels_first"}
     if is_for_videos:
-        options |= {"do_sample_frames": False}  # type: ignore[dict-item]
+        options["do_sample_frames"] = False
 
     def prepare(frame: Tensor) -> Tensor:
         prepared = processor([frame[None]] if is_for_videos else [frame], **options)
-        pixels = prepared.get(argument, prepared.get("pixel_values_videos"))
+        pixels = prepared.get("pixel_values", prepared.get("pixel_values_videos"))
         return pixels.reshape(pixels.shape[-3:])
 
     def embed(windows: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,19 +20,11 @@ class TimmImage(HubEncoder, VisualEncoder):
     def folder(self) -> Path:
         return hub_folder(self.weights or self.model, "config.json", "model.safetensors")
 
-    def resizer(self, data_config: dict[str, Any]) -> Callable[[Tensor], Tensor]:
-        from avcap.encoders.pixels import resizer
-
-        crop = data_config["input_size"][1:]
-        size = [int(side / data_config["crop_pct"]) for side in crop]
-        keeps_shape = data_config["crop_mode"] != "squash" and size[0] == size[1]
-        return resizer(size[0] if keeps_shape else size, crop, data_config["interpolation"])
-
     def load(self, runtime: Runtime) -> VisualNetwork:
         import timm
         import torch
 
-        from avcap.encoders.pixels import normalise
+        from avcap.encoders.pixels import normalise, resizer
         from avcap.kernels.layers import speed_up_linear_layers
 
         network: Any = timm.create_model(f"local-dir:{self.folder()}", pretrained=True, num_classes=0).eval()
@@ -49,10 +40,14 @@ class TimmImage(HubEncoder, VisualEncoder):
         if runtime.dtype == torch.float32:
             speed_up_linear_layers(network, runtime)
         data_config = timm.data.resolve_model_data_config(network)
+        crop = data_config["input_size"][1:]
+        size = [int(side / data_config["crop_pct"]) for side in crop]
+        keeps_shape = data_config["crop_mode"] != "squash" and size[0] == size[1]
+        resize = resizer(size[0] if keeps_shape else size, crop, data_config["interpolation"])
 
         def embed(windows: Tensor) -> Tensor:
             frames = normalise(windows[:, 0], data_config["mean"], data_config["std"], runtime.dtype)
             return network(frames.contiguous(memory_format=torch.channels_last))
 
         width = getattr(network, "head_hidden_size", network.num_features)
-        return VisualNetwork(width, self.resizer(data_config), embed, is_thread_safe=True)
+        return VisualNetwork(width, resize, embed, is_thread_safe=True)

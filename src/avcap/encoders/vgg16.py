@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
 
 from avcap.encoders.base import VisualNetwork
 from avcap.encoders.hub import read_json, tensor_reader
@@ -22,22 +22,17 @@ class Vgg16(TimmImage):
 
     keeps_shape: ClassVar[bool] = False
 
-    def resizer(self, data_config: dict[str, Any]) -> Callable[[Tensor], Tensor]:
-        from avcap.encoders.pixels import resizer
-
-        return resizer((224, 224))
-
     def load(self, runtime: Runtime) -> VisualNetwork:
         import torch
 
-        from avcap.encoders.pixels import normalise
+        from avcap.encoders.pixels import normalise, resizer
         from avcap.encoders.transformer import Checkpoint
         from avcap.kernels.convolutions import convolution, max_pool
 
-        folder = self.folder()
+        folder, resize = self.folder(), resizer((224, 224))
         config = read_json(folder / "config.json")
         if config.get("architecture") != "vgg16" or "pretrained_cfg" not in config:  # another of timm's networks
-            return super().load(runtime)
+            return replace(super().load(runtime), resize=resize)
         read, data_config = tensor_reader(folder), config["pretrained_cfg"]
         blocks = [
             [convolution(read(f"features.{n}.weight"), read(f"features.{n}.bias"), runtime) for n in block]
@@ -59,4 +54,4 @@ class Vgg16(TimmImage):
         def embed(windows: Tensor) -> Tensor:
             return fc7(fc6(torch.cat([convolved(frames) for frames in windows[:, 0].split(group)])))
 
-        return VisualNetwork(4096, self.resizer(data_config), embed, is_thread_safe=True)
+        return VisualNetwork(4096, resize, embed, is_thread_safe=True)
