@@ -14,7 +14,7 @@ from avcap.core.clips import Clip, Source
 from avcap.core.errors import UserError
 from avcap.download.archives import unpack_archive
 from avcap.download.documents import read_location
-from avcap.download.files import fetch_file
+from avcap.download.files import read_file
 from avcap.download.receipts import read_receipts
 from avcap.formats.captions import parse_annotations
 from avcap.settings.dataset import DatasetSettings, DownloadSettings
@@ -29,7 +29,7 @@ def fetch(server, tmp_path):
 
     def fetch(name="a.bin", sha256=None, retries=2):
         settings = DownloadSettings(retries=retries, backoff_seconds=0)
-        return fetch_file(server.url(name), sha256, tmp_path / "cache", settings)
+        return read_file(server.url(name), Path, sha256=sha256, folder=tmp_path / "cache", settings=settings)
 
     return fetch
 

@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -27,22 +28,6 @@ _BRIEF_WAITS = DownloadSettings(retries=3, backoff_seconds=0.5)  # someone may b
 log = logging.getLogger(__name__)
 
 
-def fetch_file(
-    location: str, sha256: str | None = None, folder: Path | None = None, settings: DownloadSettings = _BRIEF_WAITS
-) -> Path:
-    """Return a local path unchanged, or download a URL once into `folder` (by default the user's cache)."""
-    if not is_url(location):
-        path = Path(location).expanduser()
-        if not path.exists():
-            raise UserError(f"There is no file at {location}.")
-        check_digest(path, sha256, location)
-        return path
-    path = _cache_path(location, sha256, folder)
-    if not _is_cached(path):
-        _fetch(location, path, sha256, settings, is_done=_is_cached)
-    return path
-
-
 def read_file(
     location: str,
     read: Callable[[Path], T],
@@ -51,25 +36,30 @@ def read_file(
     folder: Path | None = None,
     settings: DownloadSettings = _BRIEF_WAITS,
 ) -> T:
-    """Call `read` on the file at a path or URL. If a cached copy raises `fault`, download it again and retry once."""
-    was_cached = is_url(location) and _is_cached(_cache_path(location, sha256, folder))
-    path = fetch_file(location, sha256, folder, settings)
-    written = path.stat().st_mtime_ns
-    try:
+    """Call `read` on the file at a path or URL. A URL is downloaded once into `folder`, by default the user's cache.
+
+    If a cached copy raises `fault`, it is downloaded again and read once more.
+    """
+    if not is_url(location):
+        path = Path(location).expanduser()
+        if not path.exists():
+            raise UserError(f"There is no file at {location}.")
+        check_digest(path, sha256, location)
         return read(path)
-    except fault:
-        if not was_cached:
-            raise
+    # The expected checksum is part of the name, so a cached file has already been verified against it.
+    name = file_name(urlsplit(location).path.rpartition("/")[2], location, sha256 and sha256.lower())
+    path = (folder or cache_folder()) / name
+    if not _is_cached(path):
+        _fetch(location, path, sha256, settings, is_done=_is_cached)
+        return read(path)
+    written = path.stat().st_mtime_ns
+    with suppress(fault):
+        return read(path)
     try:
         _fetch(location, path, sha256, settings, is_done=lambda path: path.stat().st_mtime_ns != written)
     except UserError as error:
         log.warning("%s", error)  # only a warning: the `read` below raises the error that matters
     return read(path)
-
-
-def _cache_path(url: str, sha256: str | None, folder: Path | None) -> Path:
-    # The expected checksum is part of the name, so a cached file has already been verified against it.
-    return (folder or cache_folder()) / file_name(urlsplit(url).path.rpartition("/")[2], url, sha256 and sha256.lower())
 
 
 def _is_cached(path: Path) -> bool:
