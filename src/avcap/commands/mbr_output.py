@@ -1,11 +1,10 @@
 """Where `avcap mbr` writes. A journal beside the file says what made it, as it does for `avcap caption`."""
 
-import hashlib
 import json
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from avcap.core.atomic import atomic_path
@@ -25,7 +24,7 @@ class MergedOutput:
         folder = (self._path or Path()).parent.resolve()
         # Files go by their paths, so lists that were made anew bring their output up to date.
         named = [os.path.relpath(Path(own).resolve(), folder) if isinstance(own, str | Path) else own for own in inputs]
-        self._recipe = _digest(json.dumps([named, settings], default=dict).encode())
+        self._recipe = sha256(json.dumps([named, settings], default=dict).encode()).hexdigest()
 
     def claim(self, clips: Collection[str]) -> None:
         """Refuse before the work, unless the file may turn out to hold the very result."""
@@ -37,7 +36,7 @@ class MergedOutput:
         if not self._path:
             sys.stdout.write(content.decode())
             return
-        fingerprint = _digest(content)
+        fingerprint = sha256(content).hexdigest()
         if not (self._path.is_file() and file_digest(self._path) == fingerprint):
             self._check(self._path, captions)
         # The journal goes first, so that it knows the file on both sides of the replacement.
@@ -46,15 +45,15 @@ class MergedOutput:
             temporary.write_bytes(content)
 
     def _check(self, path: Path, clips: Collection[str]) -> None:
-        if reason := refusal(path, self._overwrite, partial(self._loss, clips=clips)):
-            raise UserError(reason)
+        def loss(path: Path) -> str | None:
+            recipe = self._journal.get(file_digest(path))
+            if recipe != self._recipe:
+                return NOT_OURS if recipe is None else OTHER_SETTINGS
+            others = [clip for clip in NbestFile(path) if clip not in clips]
+            return f"holds captions of other clips too: {some(others, 3)}" if others else None
 
-    def _loss(self, path: Path, clips: Collection[str]) -> str | None:
-        recipe = self._journal.get(file_digest(path))
-        if recipe != self._recipe:
-            return NOT_OURS if recipe is None else OTHER_SETTINGS
-        others = [clip for clip in NbestFile(path) if clip not in clips]
-        return f"holds captions of other clips too: {some(others, 3)}" if others else None
+        if reason := refusal(path, self._overwrite, loss):
+            raise UserError(reason)
 
 
 def _begins_like_a_result(path: Path) -> bool:
@@ -62,7 +61,3 @@ def _begins_like_a_result(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(6) == b'{"id":'
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
