@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from avcap.core.errors import UserError
 from avcap.kernels.host import as_guest
 
 ENCODERS = "vgg16, c3d, xclip, siglip2, mfcc, soundnet, boaw, whisper, a hub name, a model's folder or module:Class."
@@ -29,46 +28,12 @@ def features(
 
     Returns the files that gave no features, by id, with the reason. Each is stored as one zero vector.
     """
-    from functools import partial
-
     from avcap.commands.features_output import FeaturesOutput
-    from avcap.core.clips import Source
-    from avcap.encoders.base import AudioEncoder
     from avcap.encoders.catalog import make_encoder
-    from avcap.encoders.extract import audio_features, visual_features
-    from avcap.formats.resumable import Compute
-    from avcap.formats.store import Store
-    from avcap.media.audio import read_audio
     from avcap.settings.hardware import given_hardware
 
-    hardware = given_hardware(device, precision, threads)
-    chosen = make_encoder(encoder, settings)
-    paths = _by_id([Path(file) for file in files])
-    sources = {clip_id: Source(str(path)) for clip_id, path in paths.items()}
-    target = FeaturesOutput(Path(output), paths, chosen, chosen.feature_settings(hardware.precision))
-
-    compute: Compute
-    if isinstance(chosen, AudioEncoder):
-        samples_of = lambda clip_id: read_audio(sources[clip_id], chosen.rate_hz, chosen.channel)  # noqa: E731
-        compute = partial(audio_features, encoder=chosen, samples_of=samples_of, hardware=hardware)
-    else:
-        compute = partial(visual_features, encoder=chosen, locate=sources.__getitem__, hardware=hardware)
-    target.update(compute, overwrite)
-    with Store(target.path) as store:
-        return {i: store[i].attrs["reason"] for i in sources if store[i].attrs["status"] != "ok"}
-
-
-def _by_id(files: list[Path]) -> dict[str, Path]:
-    from avcap.formats.media_names import name_files
-
-    if not files:
-        raise UserError("Name at least one file.")
-    for file in files:
-        if file.is_dir():
-            raise UserError(f"{file} is a folder. Name the files in it.")
-        if not file.is_file():
-            raise UserError(f"There is no file {file}.")
-    return name_files(files)
+    hardware, chosen = given_hardware(device, precision, threads), make_encoder(encoder, settings)
+    return FeaturesOutput(Path(output), [*map(Path, files)], chosen, hardware).update(overwrite)
 
 
 def command(

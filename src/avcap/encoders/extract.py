@@ -13,6 +13,7 @@ from avcap.encoders.base import AudioEncoder, AudioNetwork, VisualEncoder, Visua
 from avcap.encoders.windows import read_windows
 from avcap.formats.store import Entry
 from avcap.kernels.memory import Halving
+from avcap.media.audio import read_audio
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.pixels import Pixels
 from avcap.media.samples import Recording, Samples
@@ -22,6 +23,20 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 FRAMES_PER_BATCH = {"cpu": 8, "gpu": 256}  # for each core that runs the network
+
+
+def file_features(
+    sources: Mapping[str, Source],
+    encoder: VisualEncoder | AudioEncoder,
+    hardware: Hardware,
+    frame_counts: Mapping[str, int] | None = None,
+    loaded: Any = None,
+) -> Iterator[tuple[str, Entry]]:
+    """Any encoder's features, straight from the clips' files. `loaded` is its network, if the caller keeps one."""
+    if isinstance(encoder, VisualEncoder):
+        return visual_features([*sources], encoder, sources.__getitem__, hardware, frame_counts, loaded)
+    samples_of = lambda clip_id: read_audio(sources[clip_id], encoder.rate_hz, encoder.channel)  # noqa: E731
+    return audio_features([*sources], encoder, samples_of, hardware, loaded)
 
 
 def audio_features(
