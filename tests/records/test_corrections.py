@@ -17,7 +17,7 @@ from avcap.records.clips import ProbedClips, is_read_as_before, seen_by
 )
 def test_a_new_probe_keeps_the_features_that_it_would_not_change(tmp_path, corrected, kept):
     source = Source(str(counting_video(tmp_path / "a.mp4", 3)))
-    probed = ProbedClips({"a": source}, {"a": identity(source)})
+    probed = ProbedClips({"a": source})
     assert probed.reuse("a", {"status": "ok", "source": old_identity(source)}) is None
     ((_, entry),) = probed.labelled([("a", Entry(None, {"status": "ok", **corrected}))])
     facts = {"source": identity(source)} | entry.facts

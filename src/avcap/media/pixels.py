@@ -66,7 +66,7 @@ def alpha_plane(frame: VideoFrame, width: int, height: int) -> np.ndarray:
 
 
 def _composited(pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Blend the picture onto a white backbackground, or onto grey if most of what is visible is nearly white."""
+    """Blend the picture onto a white background, or onto grey if most of what is visible is nearly white."""
     picture, mask = Image.fromarray(pixels), Image.fromarray(alpha)
     visible = np.array(picture.convert("L").histogram(mask.point(lambda level: 255 * (level > 127))))
     background = GREY if 2 * visible[NEARLY_WHITE:].sum() > visible.sum() else WHITE

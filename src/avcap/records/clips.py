@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from avcap.core.clips import Source, Unavailable
-from avcap.core.fingerprints import MISSING
+from avcap.core.fingerprints import MISSING, identity
 from avcap.encoders.base import AudioEncoder, Encoder, VisualEncoder
 from avcap.formats.store import Entry
 from avcap.media.audio import read_audio
@@ -21,8 +21,8 @@ READER = 2
 Facts = Mapping[str, Any]
 
 
-def is_made_from(facts: Facts, identity: str, in_old_form: str) -> bool:
-    return facts["identity"] == identity if "identity" in facts else facts["source"] == in_old_form
+def is_made_from(facts: Facts, fingerprint: str, in_old_form: str) -> bool:
+    return facts["identity"] == fingerprint if "identity" in facts else facts["source"] == in_old_form
 
 
 def seen_by(encoder: Encoder, facts: Facts) -> str:
@@ -47,21 +47,22 @@ def is_read_as_before(source: Source, encoder: VisualEncoder | AudioEncoder) -> 
 class ProbedClips:
     """Reuse for the frames and audio stages. A missing file, as on an unplugged drive, counts as unchanged."""
 
-    def __init__(self, sources: Mapping[str, Source | Unavailable], identities: Mapping[str, str]) -> None:
-        self._sources, self._identities = sources, identities
+    def __init__(self, sources: Mapping[str, Source | Unavailable]) -> None:
+        self._sources = sources
+        self.identities = {i: identity(own) if isinstance(own, Source) else own.reason for i, own in sources.items()}
         self._first_written: dict[str, str] = {}  # the `source` of entries redone only for a newer reader
         self.kept: set[str] = set()  # clips that are reused although their files are missing
 
     def reuse(self, clip_id: str, facts: Facts) -> Facts | None:
-        source, identity = self._sources[clip_id], self._identities[clip_id]
+        source, fingerprint = self._sources[clip_id], self.identities[clip_id]
         if not isinstance(source, Source):
             return None
-        if identity.startswith(MISSING):
+        if fingerprint.startswith(MISSING):
             if not facts.get("place", facts["source"]).startswith(_place(source)):
                 return None
             self.kept.add(clip_id)
             return {}
-        if not is_made_from(facts, identity, old_identity(source)):
+        if not is_made_from(facts, fingerprint, old_identity(source)):
             return None
         if facts.get("reader") != READER:
             self._first_written[clip_id] = facts["source"]

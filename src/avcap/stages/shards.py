@@ -38,8 +38,8 @@ def write_audio(path: Path, sources: ShardSources, rate_hz: int, channel: Channe
 
 
 def _probe(path: Path, settings: Mapping[str, Any], sources: ShardSources, compute: Compute) -> None:
-    probed = ProbedClips(sources.found, identities := sources.identities())
-    update_shard(path, settings, identities, lambda ids: probed.labelled(compute(ids)), probed.reuse)
+    probed = ProbedClips(sources.found)
+    update_shard(path, settings, probed.identities, lambda ids: probed.labelled(compute(ids)), probed.reuse)
     if probed.kept:
         example = sources.locate(min(probed.kept)).location
         message = f"{len(probed.kept)} files are absent, such as {example}. What {path} holds of them is kept."

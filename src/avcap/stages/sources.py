@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from avcap.core.clips import Source, Unavailable
-from avcap.core.fingerprints import identity
 from avcap.download.receipts import read_receipts
 
 NOT_FETCHED = "its download failed while it was left out; to try again, raise download.attempt"
@@ -28,6 +27,3 @@ class ShardSources:
         if isinstance(found, Unavailable):
             raise found
         return found
-
-    def identities(self) -> dict[str, str]:
-        return {i: identity(found) if isinstance(found, Source) else found.reason for i, found in self.found.items()}
