@@ -25,7 +25,7 @@ from avcap.encoders.windows import read_windows
 from avcap.formats.resumable import update_store
 from avcap.formats.store import Store
 from avcap.media.audio import read_audio
-from avcap.media.frames import Pixels
+from avcap.media.pixels import Pixels
 from avcap.settings.hardware import Hardware, usable_cores
 
 RANDOM_WEIGHTS = "AVCAP_BENCHMARK_RANDOM_WEIGHTS"

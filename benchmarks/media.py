@@ -20,7 +20,8 @@ HDR_TAGS = ("-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-colors
 
 
 def our_frames(videos: list[Path], stride: int = STRIDE) -> None:
-    from avcap.media.frames import Pixels, read_frames
+    from avcap.media.frames import read_frames
+    from avcap.media.pixels import Pixels
 
     for _ in range(REPEATS):
         with timed():

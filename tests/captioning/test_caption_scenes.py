@@ -14,7 +14,8 @@ from avcap.captioning.transitions import Transition
 from avcap.core.clips import Source
 from avcap.media.audio import read_audio
 from avcap.media.container import open_track
-from avcap.media.frames import Pixels, read_frames
+from avcap.media.frames import read_frames
+from avcap.media.pixels import Pixels
 
 
 def seconds(path, is_timed=True, **settings):

@@ -20,7 +20,7 @@ from avcap.encoders.catalog import encoder_from_features, make_encoder
 from avcap.encoders.windows import read_windows
 from avcap.kernels.runtime import Runtime
 from avcap.media.audio import read_audio
-from avcap.media.frames import Pixels
+from avcap.media.pixels import Pixels
 
 pytestmark = pytest.mark.slow
 TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}

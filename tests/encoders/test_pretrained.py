@@ -13,7 +13,7 @@ from avcap.datasets.demo_render import render_scene
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.hub import hub_folder
 from avcap.encoders.windows import read_windows
-from avcap.media.frames import Pixels
+from avcap.media.pixels import Pixels
 
 pytestmark = pytest.mark.slow
 

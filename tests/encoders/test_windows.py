@@ -4,7 +4,7 @@ from builders import counting_video, frame_number
 from avcap.core.clips import Source
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.windows import read_windows
-from avcap.media.frames import Pixels
+from avcap.media.pixels import Pixels
 
 
 @pytest.mark.parametrize("is_counted", [False, True])

@@ -9,7 +9,8 @@ from PIL import Image
 from avcap.core.clips import Source, Unavailable
 from avcap.media.audio import read_audio
 from avcap.media.findings import Findings
-from avcap.media.frames import Pixels, read_frames
+from avcap.media.frames import read_frames
+from avcap.media.pixels import Pixels
 from avcap.media.probe import probe_frames
 from avcap.media.writer import write_video
 

@@ -10,7 +10,8 @@ from avcap.decoding.explain import modality_attention, vector_times
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.windows import read_windows
 from avcap.kernels.runtime import Runtime
-from avcap.media.frames import FPS, Pixels
+from avcap.media.frames import FPS
+from avcap.media.pixels import Pixels
 
 
 @pytest.mark.parametrize("settings", [{"stride": 16}, {"stride": 5, "max_vectors": 3}, {"window": 15, "stride": 7}])

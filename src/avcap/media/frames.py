@@ -10,11 +10,9 @@ from avcap.media.colour import HDR_TRANSFERS, has_unusual_matrix
 from avcap.media.container import file_of, open_track
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.images import image_frames, open_image
-from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, Pixels, alpha_plane
+from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, alpha_plane
 from avcap.media.skipping import Skipper
 from avcap.media.track import MAX_SECONDS, TOO_LONG, Track
-
-__all__ = ["FPS", "Pixels", "read_frames", "spread"]
 
 FPS = 24
 SQUARE_ENOUGH = 0.01  # a pixel aspect ratio this close to 1 only compensates for rounding the size to even numbers
