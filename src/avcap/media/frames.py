@@ -1,6 +1,7 @@
 """Reading a clip's frames, at 24 frames a second."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from av import CodecContext, Packet, VideoFrame
@@ -11,13 +12,14 @@ from avcap.media.container import file_of, open_track
 from avcap.media.findings import Findings, losing_only_this_clip
 from avcap.media.images import image_frames, open_image
 from avcap.media.pixels import MAX_PIXELS, TOO_LARGE, Display, alpha_plane
-from avcap.media.skipping import Skipper
 from avcap.media.track import MAX_SECONDS, TOO_LONG, Track
 
 FPS = 24
 SQUARE_ENOUGH = 0.01  # a pixel aspect ratio this close to 1 only compensates for rounding the size to even numbers
 MAX_PIXEL_ASPECT = 10  # a ratio beyond this, either way, comes from a damaged header
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders ignore WebM's alpha
+REORDERED_FRAMES = 17  # the most that H.264 allows
+RELIABLE_TIMESTAMPS = ("mov", "matroska")  # containers whose packets are whole frames, with true presentation times
 
 Timed = tuple[VideoFrame, float, float]  # with the seconds at which it begins and ends
 
@@ -74,17 +76,13 @@ def _video_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iter
     is_avi = track.container.format.name == "avi"
     ends, has_begun = -track.start, False
 
-    def is_needed(*stamps: int) -> bool:
-        ticks = range(*(max(0, _tick(track.seconds(stamp))) for stamp in stamps))
-        return is_wanted is None or len(ticks) > FPS or any(map(is_wanted, ticks))
-
     def choose_decoder(packet: Packet) -> None:
         # Browsers declare alpha in recordings that have none, so check a packet and not the header.
         if not track.decoder.is_open and packet.has_sidedata("matroska_block_additional"):
             track.decoder = CodecContext.create(ALPHA_DECODERS[track.decoder.name], "r")
             track.decoder.thread_count = 1
 
-    prepare_for = Skipper(track.container, track.stream, is_needed).prepare_for if is_wanted else None
+    prepare_for = _frame_skipper(track, is_wanted) if is_wanted else None
     tagger = _DisplayTagger(track)
     for frame in track.decode(choose_decoder if track.decoder.name in ALPHA_DECODERS else prepare_for):
         # An AVI's frames are timed by when they leave the decoder, which holds some back to reorder them.
@@ -95,6 +93,30 @@ def _video_frames(track: Track, is_wanted: Callable[[int], bool] | None) -> Iter
         ends, has_begun = begins + (track.duration(frame.duration) if frame.duration else frame_seconds), True
         tagger.tag(frame)
         yield frame, begins, ends
+
+
+def _frame_skipper(track: Track, is_wanted: Callable[[int], bool]) -> Callable[[Packet], None] | None:
+    """A function that tells the decoder, packet by packet, to drop frames that nothing needs. None if that is unsafe.
+
+    Only B-frames are dropped: the frames shown before and after one come earlier in the file, so the time for which it
+    is shown is already known.
+    """
+    # HEVC's decoder would also drop frames that a higher temporal layer refers to.
+    if track.decoder.name != "h264" or not track.container.format.name.startswith(RELIABLE_TIMESTAMPS):
+        return None
+    recent: deque[int] = deque(maxlen=REORDERED_FRAMES)
+
+    def prepare_for(packet: Packet) -> None:
+        is_spare = False
+        if (stamp := packet.pts) is not None and not packet.is_discard:
+            following = min((other for other in recent if other > stamp), default=None)
+            if following is not None and min(recent) < stamp:
+                ticks = range(*(max(0, _tick(track.seconds(own))) for own in (stamp, following)))
+                is_spare = len(ticks) <= FPS and not any(map(is_wanted, ticks))
+            recent.append(stamp)
+        track.decoder.skip_frame = "NONREF" if is_spare else "DEFAULT"
+
+    return prepare_for
 
 
 class _DisplayTagger:
