@@ -37,7 +37,7 @@ def _snakemake_call(preset: str | None, settings: Mapping[str, Any], arguments: 
         config = merged(config, read_config(file))
     config = json.loads(json.dumps(merged(config, undotted(settings)), default=str))
 
-    call = [sys.executable, "-m", "snakemake"]
+    call = [sys.executable, "-m", "avcap.commands.run_watched"]
     if config:
         path = Path(".snakemake", "avcap", f"{digest(config)}.json").absolute()
         write_text(path, json.dumps(config))

@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from avcap.core.errors import UserError
 from avcap.core.keys import digest
+from avcap.core.progress import JobProgress, progress_file, report, reporting_to
 from avcap.kernels.host import tune_own_process
 from avcap.kernels.memory import explaining_lack_of_memory
 from avcap.plan.provenance import record_sources
@@ -76,7 +77,7 @@ def running(snakemake: Any) -> Iterator[Job]:
         if job.record.why_outdated() is None:
             gc.freeze()
             sys.exit()
-        with _logged(snakemake):
+        with reporting_to(progress_file(snakemake.log[0])), _logged(snakemake):
             yield job
             job.record.write()
 
@@ -97,6 +98,7 @@ def _logged(snakemake: Any) -> Iterator[None]:
             gc.freeze()  # or else Python, on its way out, spends half a second searching torch's objects for cycles
         except (UserError, OSError) as error:
             print(f"avcap: {error}", file=sys.stderr)  # before the log, which a full disk makes fail too
+            report(JobProgress(error=str(error)))
             traceback.print_exc(file=log)
             sys.exit(1)
         except Exception:
