@@ -48,6 +48,7 @@ CHANGES = {
     "encoders.mfcc.layer": ("none", TRAINING),
     "model.decoder": ("show_and_tell", TRAINING),
     "model.fusion": ("naive", TRAINING),
+    "model.options": ("{heads: 2}", NOTHING),  # only a user's own class reads them
     "model.projection": ("3", TRAINING),
     "model.cells": ("3", TRAINING),
     "model.embedding": ("3", TRAINING),

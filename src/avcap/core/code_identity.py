@@ -12,12 +12,15 @@ from avcap.core.keys import digest
 
 def code_files(kind: type) -> list[Path]:
     """The class's source file and the user's modules that it imports, directly or not. Empty for avcap's classes."""
-    name, _, _ = kind.__module__.partition(".")
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return module_files(kind.__module__, getattr(sys.modules.get(kind.__module__), "__file__", None))
+
+
+def module_files(dotted_name: str, file: str | None) -> list[Path]:
+    name, _, _ = dotted_name.partition(".")
     if name == "avcap" or not file or not file.endswith(".py"):
         return []
     path = Path(file).absolute()
-    root = path.parents[kind.__module__.count(".") + (path.name == "__init__.py")]
+    root = path.parents[dotted_name.count(".") + (path.name == "__init__.py")]
     # In site-packages, follow imports only within the class's own package: its neighbours are other people's libraries.
     is_installed = root.name in ("site-packages", "dist-packages")
     found, waiting = set(), [path]
@@ -35,7 +38,10 @@ def code_files(kind: type) -> list[Path]:
 
 def code_identity(kind: type) -> str:
     """A hash that ignores comments and formatting. Empty for avcap's own classes, which have a `version` instead."""
-    files = code_files(kind)
+    return files_identity(code_files(kind))
+
+
+def files_identity(files: list[Path]) -> str:
     return digest([ast.unparse(_parsed(file)) for file in files]) if files else ""
 
 

@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from avcap.decoding.continuations import Continuations
 from avcap.kernels.linear import FINE, pad_rows
 from avcap.models.batch import Sequences
-from avcap.models.captioner import Captioner
+from avcap.models.captioner import Captioner, select_clips
 from avcap.models.vocabulary import PAD, SOS
 from avcap.settings.captioner import SearchSettings
 
@@ -20,7 +20,7 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
     minus infinity where the beam found too few captions. A caption has at least one word, and never <unk>.
     """
     sources, state = model.encode(batch)
-    clips, device = state[0].shape[1], state[0].device
+    clips, device = len(batch[0].values), batch[0].values.device
     best_words = torch.full((clips, settings.nbest, settings.max_words), PAD, device=device)
     best_scores = torch.full((clips, settings.nbest), -torch.inf, device=device)
     open_clips = parents = torch.arange(clips, device=device)  # a clip is open while it has active hypotheses
@@ -30,8 +30,7 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
 
     for length in range(settings.max_words + 1):
         width = scores.shape[1]
-        state = model.lstm.beam_step(model.embed.weight, words[:, :, -1].flatten(), state, parents.flatten())
-        hidden = model.attend(state[0].reshape(len(open_clips), width, -1), sources).flatten(0, 1)
+        hidden, state = model.step(words, parents.flatten(), sources, state)
         continuations = _continuations(model, hidden, scores, is_active)
 
         if length:
@@ -50,7 +49,7 @@ def beam_search(model: Captioner, batch: list[Sequences], settings: SearchSettin
         remaining = is_active[:, 0].nonzero()[:, 0]
         is_active, remaining = is_active[remaining, :kept], remaining.to(device, non_blocking=True)
         if len(remaining) < len(open_clips):
-            sources = [source._make(x if x is None else x[remaining] for x in source) for source in sources]
+            sources = select_clips(sources, remaining)
         open_clips, scores = open_clips[remaining], scores[remaining, :kept]
         parents = remaining[:, None] * width + parents[remaining, :kept]
         words = torch.cat([words.flatten(0, 1)[parents], chosen[remaining, :kept, None]], 2)

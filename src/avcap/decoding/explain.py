@@ -13,7 +13,6 @@ from avcap.encoders.windows import window_starts
 from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.media.frames import FPS
-from avcap.models.attention import AttentionCaptioner
 from avcap.models.batch import ClipFeatures, in_batches
 from avcap.models.trained_model import TrainedModel
 
@@ -36,8 +35,6 @@ def modality_attention(
     The last two need the clips' `lengths` in seconds, by modality.
     """
     model = system.captioner
-    if not isinstance(model, AttentionCaptioner):
-        return
     encoders = [encoder_from_features(entry.features) for entry in system.inputs] if lengths else []
 
     def records(clip_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -45,16 +42,17 @@ def modality_attention(
         encoded = pad_sequence([torch.tensor(system.vocabulary.encode(caption)) for caption in words.values()], True)
         with torch.inference_mode(), runtime.autocast():
             sources, state = model.encode(model.collate([features[clip_id] for clip_id in words]))
-            s, _ = model.lstm.run(model.embed(encoded.to(runtime.device)), state)
-            alpha, beta = model.attention_weights(s, sources)
-        weights = _rounded(beta.transpose(1, 2))
-        peaks, places = [_rounded(a.amax(-1)) for a in alpha], [a.argmax(-1).tolist() for a in alpha]
+            alpha, beta = model.explain(encoded.to(runtime.device), sources, state)
+        if alpha is None and beta is None:
+            return
+        weights = None if beta is None else _rounded(beta.transpose(1, 2))
+        peaks, places = [_rounded(a.amax(-1)) for a in alpha or ()], [a.argmax(-1).tolist() for a in alpha or ()]
         for row, (clip_id, caption) in enumerate(words.items()):
             record: dict[str, Any] = {"id": clip_id, "words": caption, "attention": {}, "moments": {}, "peaks": {}}
             for k, (entry, vectors) in enumerate(zip(system.inputs, features[clip_id], strict=True)):
-                if model.weighs_modalities:
+                if weights:
                     record["attention"][entry.name] = weights[row][k][: len(caption)]
-                if lengths and vectors is not None and len(vectors) > 1:
+                if lengths and peaks and vectors is not None and len(vectors) > 1:
                     times = vector_times(encoders[k], len(vectors), lengths[encoders[k].modality][clip_id])
                     record["moments"][entry.name] = [round(times[place], 2) for place in places[k][row][: len(caption)]]
                     record["peaks"][entry.name] = peaks[k][row][: len(caption)]

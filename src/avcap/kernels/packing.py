@@ -32,7 +32,7 @@ class WordPacking:
     def __init__(self, is_word: Tensor, clips: Tensor, device: torch.device) -> None:
         """`is_word` is (captions, positions). `clips` gives each caption's clip, in ascending order."""
         caption, position = is_word.nonzero(as_tuple=True)
-        clip = clips[caption]
+        self.lengths, clip = is_word.sum(1), clips[caption]
         query = torch.arange(len(clip)) - torch.searchsorted(clip, clip)
         self._shape = int(clips[-1]) + 1, (int(query.max()) // QUERY_MULTIPLE + 1) * QUERY_MULTIPLE
         self._sources = (caption * is_word.shape[1] + position).to(device, non_blocking=True)

@@ -14,12 +14,21 @@ from avcap.core.settings import Settings
 from avcap.models.attention import AttentionCaptioner
 from avcap.models.captioner import Captioner
 from avcap.models.show_and_tell import ShowAndTell
+from avcap.models.user_decoder import UserDecoderCaptioner
+from avcap.models.user_fusion import UserFusionCaptioner
 from avcap.models.vocabulary import Vocabulary
 from avcap.settings.captioner import ModelSettings, Reading
 
 FORMAT_VERSION = 1
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 SEARCH = "search.json"  # the search settings that the workflow last used
+# By the built-in decoder's name, or by the role of the user's own class.
+CAPTIONERS: dict[str, type[Captioner]] = {
+    "attention": AttentionCaptioner,
+    "show_and_tell": ShowAndTell,
+    "fusion": UserFusionCaptioner,
+    "decoder": UserDecoderCaptioner,
+}
 
 
 class Input(Settings):
@@ -37,7 +46,7 @@ class TrainedModel:
 
     @classmethod
     def untrained(cls, inputs: list[Input], vocabulary: Vocabulary, settings: ModelSettings) -> "TrainedModel":
-        kind = AttentionCaptioner if settings.decoder == "attention" else ShowAndTell
+        kind = CAPTIONERS[next(iter(settings.user_classes), settings.decoder)]
         return cls(inputs, vocabulary, kind([(x.width, x.reading) for x in inputs], len(vocabulary), settings))
 
     @classmethod
@@ -56,9 +65,11 @@ class TrainedModel:
             "format_version": FORMAT_VERSION,
             "inputs": [entry.model_dump() for entry in self.inputs],
             "model": self.captioner.settings.model_dump(),
+            **self.captioner.settings.code_key(),
             "training": training,
             "vocabulary": self.vocabulary.words,
         }
+        weights = {name: x.cpu().clone().contiguous() for name, x in self.captioner.state_dict().items()}
         with atomic_path(folder / WEIGHTS) as temporary:
-            temporary.write_bytes(save({name: x.cpu().clone() for name, x in self.captioner.state_dict().items()}))
+            temporary.write_bytes(save(weights))
         write_text(folder / DESCRIPTION, json.dumps(description, indent=1, ensure_ascii=False) + "\n")

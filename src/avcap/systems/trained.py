@@ -62,11 +62,12 @@ class TrainedSystem(System):
         def amended(shared: S, section: str) -> S:
             return validated(type(shared), shared.model_dump() | getattr(own, section), f"{where}.{section}")
 
+        model = amended(settings.model, "model")
         system = cls(
             name=own.name or "+".join(own.encoders) + ("-pretrained" if own.pretrain else ""),
             encoders=context.encoders(own.encoders),
             precision=settings.precision,
-            model=amended(settings.model, "model"),
+            model=model if model.user_classes else model.model_copy(update={"options": {}}),
             training=amended(settings.training, "training"),
             search=amended(settings.search, "search"),
         )
@@ -95,8 +96,15 @@ class TrainedSystem(System):
         stored = read_description(folder, "model.json")
         search = json.loads((folder / SEARCH).read_bytes()) if (folder / SEARCH).exists() else {}
         beam = {} if options.beam is None else {"beam": options.beam, "nbest": options.beam}
+        settings = validated(ModelSettings, stored["model"])
+        for what, path in settings.user_classes.items():
+            options.check_trust(folder, what, path)
+            if stored.get("code") != settings.code_key().get("code"):
+                message = f"The {what} {path} has been edited since the model in {folder} was trained"
+                print(f"avcap: {message}, so its captions may differ.", file=sys.stderr)
         system = cls(
             name="trained",
+            model=settings,
             encoders={x["name"]: stored_encoder(folder, x["features"], options) for x in stored["inputs"]},
             precision="float32" if stored.get("training", {}).get("precision") == "float32" else "auto",
             search=validated(SearchSettings, search | beam),
@@ -117,13 +125,15 @@ class TrainedSystem(System):
             "model": self.model,
             "training": self.training.model_dump(exclude={"fine_tuning_rate"}),
             "precision": self.precision,
+            **self.model.code_key(),
         }
 
     def generation_key(self) -> dict[str, Any]:
-        return {"version": 2, "search": self.search, "precision": self.precision}
+        return {"version": 2, "search": self.search, "precision": self.precision, **self.model.code_key()}
 
     def identity(self) -> Any:
-        return [*(file_digest(self.folder / name) for name in reversed(self.model_files())), self.search]
+        files = (file_digest(self.folder / name) for name in reversed(self.model_files()))
+        return [*files, self.search, *self.model.code_key().values()]
 
     @property
     def group(self) -> str:

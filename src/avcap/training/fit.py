@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import torch
 
 from avcap.core.atomic import atomic_path
 from avcap.core.errors import UserError
+from avcap.core.progress import JobProgress, Outlook, report
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.tokenizer import tokenize
 from avcap.models.batch import ClipFeatures
@@ -84,12 +86,23 @@ def fit(
         system.captioner.load_state_dict(best_weights)
         return Fitted(system, int(np.argmax(scores)) + 1, history)
 
+    def validated(measures: Mapping[str, float]) -> str:
+        return f"val {settings.select_by} {measures[f'val_{settings.select_by}']:.3f}"
+
+    def outlook() -> Outlook:
+        """Training stops after `patience` more epochs if none of them gains, and at `max_epochs` otherwise."""
+        most = settings.max_epochs - len(history) - 1
+        least = min(most, ceil(patience) - _epochs_without_gain(scores) - 1)
+        if not history:
+            return Outlook("", (least, most))
+        return Outlook(validated(history[-1]), (least, most), float(np.median([x["seconds"] for x in history[-9:]])))
+
     scores = [validation.score(measures) for measures in history]
     patience = max(settings.patience, settings.patience_updates / len(examples))
     saved_at = time.monotonic()
     while len(history) < settings.max_epochs and _epochs_without_gain(scores) < patience:
         epoch, started = len(history) + 1, time.monotonic()
-        loss = trainer.run_epoch(examples, epoch, name)
+        loss = trainer.run_epoch(examples, epoch, name, outlook())
         measures = {"train_loss": loss, **(validation.measure() if np.isfinite(loss) else {})}
         if not np.isfinite(sum(measures.values())):
             message = f"The loss of {name} became {sum(measures.values())} in epoch {epoch}. {DIVERGED_HINT}"
@@ -102,7 +115,10 @@ def fit(
         if checkpoint and time.monotonic() - saved_at >= SECONDS_PER_CHECKPOINT:
             _save(checkpoint, {"trainer": trainer.state_dict(), "history": history, "best": best_weights})
             saved_at = time.monotonic()
-    return best()
+    fitted = best()
+    summary = f"best epoch {fitted.best_epoch} of {len(history)}, {validated(history[fitted.best_epoch - 1])}"
+    report(JobProgress(note=summary))
+    return fitted
 
 
 def _save(checkpoint: Path, state: dict[str, Any]) -> None:
@@ -135,12 +151,14 @@ def _initial_model(
     torch.manual_seed(settings.seed)
     system = TrainedModel.untrained(data.inputs, vocabulary, model)
     captioner = system.captioner.to(runtime.device)
+    with torch.no_grad():
+        captioner.eval().check()
     if pretrained:
         # The pre-trained statistics and codebook are copied too, because the weights depend on them. Only the embedding
         # and output tables can be longer than before, with the new words at the end.
         saved = pretrained.captioner.state_dict()
         for key, tensor in captioner.state_dict().items():
-            tensor[: len(saved[key])] = saved[key]
+            tensor[tuple(map(slice, saved[key].shape))] = saved[key]
     for k, preparation in enumerate(captioner.preparations):
         if not pretrained or preparation.is_blank:
             present = [x for clip_id in data.train if (x := data.features[clip_id][k]) is not None]

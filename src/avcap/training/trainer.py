@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from avcap.core.progress import track
+from avcap.core.progress import Outlook, track
 from avcap.kernels.loss import word_loss
 from avcap.kernels.memory import Halving
 from avcap.kernels.optimisers import Optimiser, move_towards
@@ -21,6 +22,7 @@ MAX_GRADIENT_NORM = 5.0
 # AdamW shrinks the weights by this times the learning rate. RMSprop adds it to the gradient, as an L2 penalty.
 WEIGHT_DECAY = {"adamw": 0.3, "rmsprop": 1e-5}
 LEARNING_RATE = {"adamw": 2e-3, "rmsprop": 5e-4}
+NO_OUTLOOK = Outlook()
 
 
 class Trainer:
@@ -35,11 +37,11 @@ class Trainer:
         self.optimiser = Optimiser(settings.optimiser, self.weights, decay)
         self._halving = Halving()
 
-    def run_epoch(self, examples: Examples, epoch: int, name: str) -> float:
+    def run_epoch(self, examples: Examples, epoch: int, name: str, outlook: Outlook = NO_OUTLOOK) -> float:
         """Returns the mean loss per word. Randomness depends only on the seed and epoch, so resuming is exact."""
         random = np.random.default_rng([self.settings.seed, epoch])
         torch.manual_seed(random.integers(2**63))
-        total = torch.zeros((), device=self.runtime.device)
+        total, words_seen = torch.zeros((), device=self.runtime.device), 0
 
         def add_gradients(batch: Sequence[Example]) -> torch.Tensor:
             with self.runtime.autocast():
@@ -51,9 +53,20 @@ class Trainer:
             loss.backward()
             return loss.detach()
 
-        for batch in track(examples.batches(random), len(examples), f"{name}, epoch {epoch}"):
+        def with_loss() -> Outlook:
+            """The mean loss of this epoch so far. It is read only when it is shown, since that waits for a GPU."""
+            if not words_seen:
+                return outlook
+            loss = total.item() * examples.word_count / len(examples) / words_seen
+            return replace(outlook, note=", ".join(filter(None, [f"loss {loss:.3f}", outlook.note])))
+
+        for batch in track(examples.batches(random), len(examples), f"{name}, epoch {epoch}", with_loss):
             total += sum(self._halving.map(add_gradients, batch, reset=self.optimiser.zero_grad))
+            words_seen += sum(len(caption) - 1 for _, captions in batch for caption in captions)
             self._update()
+        # A user's module may have running statistics, as batch normalisation does.
+        for kept, current in zip(self.average.buffers(), self.learner.buffers(), strict=True):
+            kept.copy_(current)
         return total.item() / len(examples)
 
     def _update(self) -> None:
