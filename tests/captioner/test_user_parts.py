@@ -8,6 +8,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+from avcap.search.explain import modality_attention
+from avcap.search.generate import generate
 from builders import TINY, random_clips, tiny_system
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,8 +22,6 @@ from avcap.models.batch import CaptionBatch
 from avcap.models.trained_model import Input, TrainedModel
 from avcap.models.vocabulary import Vocabulary
 from avcap.project import ROOT
-from avcap.search.explain import modality_attention
-from avcap.search.generate import generate
 from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
 from avcap.settings.files import parse_yaml
 from avcap.systems.catalog import open_folder
@@ -217,7 +217,9 @@ def test_a_wrong_name_is_refused_when_planning(values, message):
 
 def test_options_in_a_config_get_their_types():
     given = parse_yaml("options: {a: 1, b: 1e-3, c: False, d: relu, e: [-2, .5], f: null}", "the test")
-    assert repr(ModelSettings(**given).options) == repr(dict(a=1, b=0.001, c=False, d="relu", e=[-2, 0.5], f=None))
+    assert repr(ModelSettings(**given).options) == repr(
+        {"a": 1, "b": 0.001, "c": False, "d": "relu", "e": [-2, 0.5], "f": None}
+    )
 
 
 def test_built_in_settings_keep_their_key():
