@@ -77,11 +77,11 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, monkeypatch):
     whole, run_epoch = trained(animals()), Trainer.run_epoch
     epochs = []
 
-    def killed_once(self, examples, epoch, name):
+    def killed_once(self, examples, epoch, *rest):
         epochs.append(epoch)
         if epochs == [1, 2, 3]:
             raise KeyboardInterrupt
-        return run_epoch(self, examples, epoch, name)
+        return run_epoch(self, examples, epoch, *rest)
 
     monkeypatch.setattr(fitting, "SECONDS_PER_CHECKPOINT", 0)
     monkeypatch.setattr(Trainer, "run_epoch", killed_once)

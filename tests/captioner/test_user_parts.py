@@ -8,8 +8,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from avcap.search.explain import modality_attention
-from avcap.search.generate import generate
 from builders import TINY, random_clips, tiny_system
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +15,8 @@ from hypothesis import strategies as st
 from avcap.core.errors import UserError
 from avcap.core.settings import validated
 from avcap.core.user_source import source_identity
+from avcap.decoding.explain import modality_attention
+from avcap.decoding.generate import generate
 from avcap.kernels.runtime import Runtime
 from avcap.models.batch import CaptionBatch
 from avcap.models.trained_model import Input, TrainedModel

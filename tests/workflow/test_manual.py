@@ -78,3 +78,23 @@ def test_an_edit_to_a_user_s_system_reruns_it_and_a_comment_does_not(extended):
     (folder / "my_systems.py").write_text(source.replace(".mean(0)", ".max(0)"))
     jobs = planned(folder, arguments=arguments)
     assert (jobs["build_neighbours"], jobs["features_shard"]) == (2, 0)
+
+
+def test_a_user_s_fusion_and_decoder_are_scored_and_the_fusion_s_folder_captions(extended):
+    folder, printed = extended
+    results = folder / "results/videos/mine"
+    cider = {row["system"]: float(row["cider"]) for row in read_rows(results / "scores.csv")}
+    assert min(cider["gated"], cider["transformer"]) > max(cider["nearest-picture"], cider["nearest-sound"])
+    record = json.loads((results / "attention/gated/test.jsonl").read_text().splitlines()[0])
+    assert set(record["attention"]) == {"thumbnail", "mfcc"}
+    row = json.loads(printed[-1][0].splitlines()[-1])
+    assert row["caption"] == read_output(results / "captions/gated/beam.test.jsonl")[row["id"]]
+
+
+def test_an_edit_to_a_user_s_fusion_retrains_only_its_system(extended):
+    file = extended[0] / "my_fusions.py"
+    source = file.read_text()
+    file.write_text(source.replace("torch.sigmoid", "torch.tanh"))
+    jobs = planned(extended[0], arguments=["--configfile", "mine.yaml"])
+    file.write_text(source)
+    assert (jobs["train_system"], jobs["generate_system"], jobs["features_shard"]) == (1, 1, 0)
