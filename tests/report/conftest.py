@@ -32,7 +32,9 @@ def page_of(tmp_path, video):
         shown = plan.settings.report.shown
         splits = dict.fromkeys(references, shown) | {split: split for split in {"train", "val", "test"} - {shown}}
         captions = {i: ["nothing at all"] for i in splits} | references
-        frames, audio = write_stores(tmp_path, {i: (media or {}).get(i, video) for i in splits})
+        clip_files = {i: (media or {}).get(i, video) for i in splits}
+        frames, audio = write_stores(tmp_path, clip_files)
+        videos = {i: Source(str(file)) for i, file in clip_files.items()}
         dataset = Dataset([Clip(i, Source(""), Source(""), split) for i, split in splits.items()], captions)
         selection, clips = tmp_path / "selection.json", tmp_path / "clips.csv"
         select_clips(dataset, read_statuses([frames], [audio]), False, selection, clips)
@@ -48,9 +50,9 @@ def page_of(tmp_path, video):
         for name, file in explained.items():
             file.write_text("".join(json.dumps(record) + "\n" for record in attention[name]))
         logs = {"score": {"": [tmp_path / "gone.log"]}}
-        files = RunFiles(scores, comparisons, selection, clips, outputs, explained, {}, [frames], [audio], logs)
+        files = RunFiles(scores, comparisons, selection, clips, outputs, explained, {}, [frames], [audio], logs, videos)
         write_page(tmp_path / "report.html", outline(plan), files, plan.settings.scoring.confidence)
-        return html.parse(tmp_path / "report.html").getroot()
+        return html.parse(tmp_path / "report.html", html.HTMLParser(huge_tree=True)).getroot()
 
     return build
 

@@ -45,7 +45,7 @@ def test_every_clip_has_frames_and_each_systems_caption_with_moments(project, pa
     assert [card.xpath(".//h4/span")[0].text for card in cards] == sorted(ODD_IDS)
     for card in cards:
         seeing, fused, outside, _ = card.find_class("caption")
-        assert (len(card.xpath(".//img")), outside.text) == (4, THEIRS)
+        assert (len(card.xpath(".//img")), len(card.xpath(".//video")), outside.text) == (4, 1, THEIRS)
         has_sound = "in silence" not in references[card.xpath(".//h4/span")[0].text]
         for caption, modalities in ((seeing, 1), (fused, 1 + has_sound)):
             moments = [float(at) for at in caption.xpath(".//@data-at")]

@@ -22,6 +22,7 @@ rule page:
         histories=CURVES.values(),
         frames=shards(plan.data, "frames/thumbnails"),
         audio=shards(plan.data, "audio/16000-mix"),
+        receipts=receipts(plan.data, "video"),
     output:
         report(f"{EXPERIMENT}/report.html", category="Results"),
     log:
@@ -30,12 +31,15 @@ rule page:
         "../../envs/avcap.yaml"
     params:
         key=lambda _: as_key(
-            version=1,
+            version=2,
             outline=outline(plan),
             captions=SHOWN_CAPTIONS,
             curves=list(CURVES),
             confidence=settings.scoring.confidence,
         ),
         logs=lambda _: Untracked(stage_logs()),
+        sources=lambda _: Untracked(
+            {c.id: c.video for c in plan.data.dataset.clips if c.split == settings.report.shown}
+        ),
     script:
         "../scripts/page.py"

@@ -1,4 +1,5 @@
 import avcap.stages.start  # noqa: F401
+from avcap.core.clips import Source
 from avcap.report.outline import Outline
 from avcap.report.page import RunFiles, write_page
 from avcap.stages.job import paths, running
@@ -13,5 +14,6 @@ with running(snakemake) as job:
         thumbnails=paths(read.frames),
         audio=paths(read.audio),
         logs=job.params.logs.value,
+        videos={clip_id: found for clip_id, found in job.sources.found.items() if isinstance(found, Source)},
     )
     write_page(job.path, Outline(**job.key["outline"]), files, job.key["confidence"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from avcap.core.clips import Source
 from avcap.formats.outputs import read_output
 from avcap.formats.store import Store
 from avcap.metrics.scorer import Scorer
@@ -63,6 +64,7 @@ def build_gallery(
     caption_files: Mapping[str, Sequence[str]],
     attention_files: Mapping[str, Path],
     sound_pair: tuple[str, str] | None,
+    videos: Mapping[str, Source],
     pictures: Store,
     sounds: Store,
 ) -> Gallery:
@@ -87,7 +89,7 @@ def build_gallery(
     sample = sorted(sorted(references, key=lambda clip_id: zlib.crc32(clip_id.encode()))[:SAMPLE_CLIPS])
 
     shown = list(dict.fromkeys([*helped, *hurt, *sample]))
-    cards = {i: Card(i, preview(i, pictures, sounds), references[i], {}) for i in shown}
+    cards = {i: Card(i, preview(i, videos.get(i), pictures, sounds), references[i], {}) for i in shown}
     for system, texts in captions.items():
         records = read_attention(attention_files[system]) if system in attention_files else ()
         words = {record["id"]: list(_words(record)) for record in records if record["id"] in cards}

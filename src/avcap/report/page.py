@@ -13,10 +13,12 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from avcap.core.atomic import write_text
+from avcap.core.clips import Source
 from avcap.formats.store import Store
 from avcap.report import curves, results
 from avcap.report.gallery import LEAST_CHANGE, build_gallery
 from avcap.report.outline import Outline
+from avcap.report.players import PLAYED_SECONDS
 from avcap.report.results import Results, ScoredRow, read_lines
 from avcap.report.timing import Logs, duration, stage_times
 
@@ -37,6 +39,7 @@ class RunFiles:
     thumbnails: Sequence[Path]
     audio: Sequence[Path]
     logs: Logs
+    videos: Mapping[str, Source]  # the local files of the shown split, by clip
 
 
 class Difference(NamedTuple):
@@ -55,6 +58,7 @@ def write_page(path: Path, outline: Outline, files: RunFiles, confidence: float)
             {system: files.captions[system, row.shown_decoding] for system, row in rows.items()},
             files.attention,
             (pairs[0][0].system, pairs[0][1].system) if pairs else None,
+            files.videos,
             pictures,
             sounds,
         )
@@ -90,6 +94,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(results=results, curves=curves, least_change=LEAST_CHANGE, most_reasons=MOST_REASONS)
+    environment.globals.update(played_seconds=PLAYED_SECONDS)
     environment.filters.update(
         number=results.number,
         duration=duration,

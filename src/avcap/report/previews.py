@@ -1,4 +1,4 @@
-"""What the gallery shows of a clip itself: a few frames, and its waveform."""
+"""What the gallery shows of a clip itself: a player, a few frames, and its waveform."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -6,8 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from avcap.core.clips import Source
 from avcap.formats.store import Store
 from avcap.media.lengths import seconds_of
+from avcap.report.players import PLAYED_SECONDS, Player, player
 
 WAVE_BARS = 120
 
@@ -19,6 +21,7 @@ class Preview:
     wave: list[int]  # peak amplitudes, in percent of the highest; empty if there is no sound
     sound_seconds: float
     is_still: bool
+    player: Player | None
 
 
 def has_sound(sounds: Store, clip_id: str) -> bool:
@@ -26,7 +29,7 @@ def has_sound(sounds: Store, clip_id: str) -> bool:
     return facts["status"] == "ok" and not facts["silent"]
 
 
-def preview(clip_id: str, pictures: Store, sounds: Store) -> Preview:
+def preview(clip_id: str, video: Source | None, pictures: Store, sounds: Store) -> Preview:
     seen, heard = (seconds_of(probe, [clip_id])[clip_id] for probe in (pictures, sounds))
     stored = pictures[clip_id]
     frames = [
@@ -34,7 +37,10 @@ def preview(clip_id: str, pictures: Store, sounds: Store) -> Preview:
         for number, jpeg in zip(stored.attrs.get("at", ()), stored[:], strict=True)
     ]
     wave = _wave(sounds, clip_id) if has_sound(sounds, clip_id) else []
-    return Preview(max(seen, heard), frames, wave, heard, is_still=stored.attrs.get("frames") == 1 and not wave)
+    count, rate_hz = stored.attrs.get("frames", 0), (sounds.settings or {})["rate_hz"]
+    sound = sounds[clip_id][: PLAYED_SECONDS * rate_hz] if wave else None
+    played = player(video if count > 1 else None, sound, rate_hz)
+    return Preview(max(seen, heard), frames, wave, heard, count == 1 and not wave, played)
 
 
 def _wave(sounds: Store, clip_id: str) -> list[int]:
