@@ -1,0 +1,92 @@
+"""The speech in a recording of any length, with its times."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from avcap.core.clips import Source, Unavailable
+from avcap.core.keys import as_key
+from avcap.hearing.transcript import Segment, Word, segments_of
+from avcap.media.audio import DEFAULT_RATE_HZ, read_audio
+from avcap.media.samples import Samples
+
+if TYPE_CHECKING:
+    from avcap.hearing.whisper import Recogniser
+    from avcap.kernels.runtime import Runtime
+
+SPEECH_MODEL = "openai/whisper-base"
+VERSION = 1  # raise it when the same settings give other words
+
+
+def speech_key(language: str | None = None, model: str = SPEECH_MODEL) -> str:
+    """All that decides a file's transcript."""
+    return as_key(model=model, language=language, version=VERSION)
+
+
+class Transcriber:
+    """It downloads and loads Whisper only when it first meets speech."""
+
+    def __init__(self, runtime: Runtime, language: str | None = None, model: str = SPEECH_MODEL) -> None:
+        """`language` is one of Whisper's codes. Without one, it is detected."""
+        self._runtime, self._language, self._model = runtime, language, model
+
+    def segments(self, source: Source) -> list[Segment]:
+        """Timed from the source's start. Empty if it has no sound, and `Unavailable` if that cannot be read."""
+        try:
+            return segments_of(self.words(read_audio(source)))
+        except Unavailable as cause:
+            if cause.status == "absent":
+                return []
+            raise
+
+    def words(self, samples: Samples) -> list[Word]:
+        from avcap.hearing.voice_activity import speech_regions
+        from avcap.hearing.whisper import WINDOW, WINDOW_SECONDS
+
+        words: list[Word] = []
+        spoken: Counter[str] = Counter()
+        for regions in packed(speech_regions(samples, WINDOW_SECONDS), WINDOW):
+            window = np.concatenate([samples[region.start : region.stop] for region in regions])[:WINDOW]
+            usual = max(spoken, key=spoken.__getitem__, default=None)
+            found, language = self._recogniser.recognise(window, self._language, usual)
+            spoken[language] += len(found)
+            words += (in_recording(word, regions) for word in found)
+        return words
+
+    @cached_property
+    def _recogniser(self) -> Recogniser:
+        from avcap.hearing.whisper import Recogniser
+
+        return Recogniser(self._model, self._runtime)
+
+
+def packed(regions: list[range], size: int) -> Iterator[list[range]]:
+    """Consecutive regions that fit one window. Whisper costs the same however little of its window is filled."""
+    window: list[range] = []
+    for region in regions:
+        if window and sum(map(len, window)) + len(region) > size:
+            yield window
+            window = []
+        window.append(region)
+    if window:
+        yield window
+
+
+def in_recording(word: Word, regions: list[range]) -> Word:
+    """Moves a word from the time of the joined regions to the recording's, inside the region that holds its middle."""
+    offsets = list(accumulate(map(len, regions[:-1]), initial=0))
+    index = bisect_right(offsets, (word.start + word.end) / 2 * DEFAULT_RATE_HZ) - 1
+    region = regions[index]
+
+    def moved(seconds: float) -> float:
+        inside = min(max(seconds * DEFAULT_RATE_HZ - offsets[index], 0), len(region))
+        return round((region.start + inside) / DEFAULT_RATE_HZ, 3)
+
+    return Word(moved(word.start), moved(word.end), word.text)
