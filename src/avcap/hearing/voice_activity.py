@@ -11,25 +11,39 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from avcap.encoders.sound import waves
+from avcap.media.audio import DEFAULT_RATE_HZ
 from avcap.media.samples import Samples
 
 FRAME, CONTEXT = 512, 64  # samples at 16 kHz: each frame is judged with the end of the one before
 FRAMES_AT_ONCE = 1024
-THRESHOLD = 0.5
 MIN_PAUSE_MS, MARGIN_MS = 500, 200
+# Sneezes, barks and cries often pass Silero's threshold of 0.5, but seldom stay far above it. A region is clear speech
+# if it has this many frames above either probability. One that is not counts only close to one that is.
+CLEAR_FRAMES = {0.99: 6, 0.9: 16}
+CLOSE = 5 * DEFAULT_RATE_HZ  # samples
 
 
 def speech_regions(samples: Samples, max_seconds: float) -> list[range]:
     """The ranges of samples that hold speech, in order. A longer one than `max_seconds` is cut at its longest pause."""
+    probabilities = speech_probabilities(samples)
     found = _silero().get_speech_timestamps_from_probs(
-        speech_probabilities(samples).tolist(),
-        threshold=THRESHOLD,
+        probabilities.tolist(),
         max_speech_duration_s=max_seconds,
         min_silence_duration_ms=MIN_PAUSE_MS,
         speech_pad_ms=MARGIN_MS,
         audio_length_samples=len(samples),
     )
-    return [range(region["start"], region["end"]) for region in found]
+    regions = [range(region["start"], region["end"]) for region in found]
+    is_near_speech = np.zeros(len(probabilities), bool)
+    for region in regions:
+        own = probabilities[_frames(region)]
+        if any((own > level).sum() >= count for level, count in CLEAR_FRAMES.items()):
+            is_near_speech[_frames(region, CLOSE)] = True
+    return [region for region in regions if is_near_speech[_frames(region)].any()]
+
+
+def _frames(region: range, margin: int = 0) -> slice:
+    return slice(max(0, region.start - margin) // FRAME, (region.stop + margin) // FRAME)
 
 
 @torch.inference_mode()

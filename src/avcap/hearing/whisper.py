@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -20,21 +21,16 @@ from avcap.kernels.runtime import Runtime
 
 WINDOW_SECONDS = 30
 WINDOW = WINDOW_SECONDS * Whisper.rate_hz
-BEAM = 5
 MAX_TOKENS_PER_SECOND = 15  # scripts that Whisper spells byte by byte come near it
 # The limits of Radford et al. (2022), section 4.5, past which a transcript is taken for a guess or a loop.
 MIN_LOG_PROBABILITY, MAX_NO_SPEECH_PROBABILITY, MAX_COMPRESSION = -1.0, 0.6, 2.4
 SURE_OF_LANGUAGE = 0.8
 
 
-class Hypothesis(NamedTuple):
-    tokens: tuple[int, ...] = ()
-    log_probability: float = 0.0
-    attention: tuple[Tensor, ...] = ()  # that predicted each token
-
-    @property
-    def mean_log_probability(self) -> float:
-        return self.log_probability / len(self.tokens)
+class Decoded(NamedTuple):
+    tokens: list[int]  # the last is the end token
+    log_probabilities: list[float]
+    attention: list[Tensor]  # that predicted each token
 
 
 class Recogniser:
@@ -58,62 +54,47 @@ class Recogniser:
     def recognise(self, samples: np.ndarray, language: str | None, usual: str | None) -> tuple[list[Word], str]:
         """The words, timed from the window's start, and their language. If in doubt, that is the `usual` one."""
         caches = self._decoder.start(torch.from_numpy(self._encode(np.pad(samples, (0, WINDOW - len(samples))))))
-        logits = self._decoder.step(caches, [self._start], [0])[0][0]
+        logits = self._decoder.step(caches, self._start)[0]
         language = language or self._language(logits, usual)
         for token in (self._languages[language], self._task[0]):
-            self._decoder.step(caches, [token], [0])
+            self._decoder.step(caches, token)
         limit = min(self._max_tokens, MAX_TOKENS_PER_SECOND * (len(samples) // Whisper.rate_hz + 2))
-        best = self._search([replace(cache) for cache in caches], limit, may_repeat=True)
-        if self._is_loop(best):
-            best = self._search(caches, limit, may_repeat=False)
+        decoded = self._decode([replace(cache) for cache in caches], limit, may_repeat=True)
+        if self._is_loop(decoded):
+            decoded = self._decode(caches, limit, may_repeat=False)
         is_doubted = logits.softmax(0)[self._no_speech] > MAX_NO_SPEECH_PROBABILITY
-        if is_doubted and best.mean_log_probability < MIN_LOG_PROBABILITY:
+        if is_doubted and fmean(decoded.log_probabilities) < MIN_LOG_PROBABILITY:
             return [], language
-        return self._timed_words(best, -(-len(samples) // SAMPLES_PER_STATE)), language
+        return self._timed_words(decoded, -(-len(samples) // SAMPLES_PER_STATE)), language
 
     def _language(self, logits: Tensor, usual: str | None) -> str:
         probability, index = logits[list(self._languages.values())].softmax(0).max(0)
         return usual if usual and probability < SURE_OF_LANGUAGE else list(self._languages)[index]
 
-    def _search(self, caches: list[LayerCache], limit: int, may_repeat: bool) -> Hypothesis:
-        """Beam search. The result's last token is the end token."""
-        active, parents, last = [Hypothesis()], [0], [self._task[1]]
-        finished: list[Hypothesis] = []
-        while active and len(finished) < BEAM:
-            logits, attention = self._decoder.step(caches, last, parents)
-            logits = logits[:, : self._end + 1]
-            logits[:, self._suppressed] = -torch.inf
-            for row, hypothesis in enumerate([] if may_repeat else active):
-                logits[row, _repeating(hypothesis.tokens)] = -torch.inf
-            scores = logits.log_softmax(1) + logits.new_tensor([x.log_probability for x in active])[:, None]
-            if len(active[0].tokens) == limit:
-                scores[:, : self._end] = -torch.inf
-            top = scores.flatten().topk(BEAM)
-            extended, active, parents = active, [], []
-            for score, place in zip(top.values.tolist(), top.indices.tolist(), strict=True):
-                row, token = divmod(place, self._end + 1)
-                hypothesis = Hypothesis(
-                    (*extended[row].tokens, token), score, (*extended[row].attention, attention[row])
-                )
-                if token == self._end:
-                    finished.append(hypothesis)
-                elif score > -torch.inf:
-                    active.append(hypothesis)
-                    parents.append(row)
-            last = [hypothesis.tokens[-1] for hypothesis in active]
-        return max(finished, key=lambda hypothesis: hypothesis.mean_log_probability)
+    def _decode(self, caches: list[LayerCache], max_tokens: int, may_repeat: bool) -> Decoded:
+        """Greedy search. A beam of five got fewer of GRID's words right."""
+        decoded, token = Decoded([], [], []), self._task[1]
+        while token != self._end:
+            logits, attention = self._decoder.step(caches, token)
+            logits = logits[: self._end + 1]
+            logits[self._suppressed + ([] if may_repeat else _repeating(decoded.tokens))] = -torch.inf
+            token = int(logits.argmax()) if len(decoded.tokens) < max_tokens else self._end
+            decoded.tokens.append(token)
+            decoded.log_probabilities.append(float(logits.log_softmax(0)[token]))
+            decoded.attention.append(attention)
+        return decoded
 
-    def _is_loop(self, hypothesis: Hypothesis) -> bool:
-        text = self._tokenizer.decode(hypothesis.tokens).encode()
+    def _is_loop(self, decoded: Decoded) -> bool:
+        text = self._tokenizer.decode(decoded.tokens).encode()
         return len(text) > MAX_COMPRESSION * len(zlib.compress(text))
 
-    def _timed_words(self, best: Hypothesis, frames: int) -> list[Word]:
-        attention = torch.stack(best.attention)[..., :frames].cpu().numpy()
+    def _timed_words(self, decoded: Decoded, frames: int) -> list[Word]:
+        attention = torch.stack(decoded.attention)[..., :frames].cpu().numpy()
         times = (token_starts(attention) * SAMPLES_PER_STATE / Whisper.rate_hz).tolist()
         words: list[Word] = []
         first = 0
-        for end in range(1, len(best.tokens)):
-            text = self._tokenizer.decode(best.tokens[first:end])
+        for end in range(1, len(decoded.tokens)):
+            text = self._tokenizer.decode(decoded.tokens[first:end])
             if text.endswith("\ufffd"):  # the next token holds the rest of this character's bytes
                 continue
             if not words or text.startswith(" ") or UNSPACED.match(text):
@@ -125,6 +106,6 @@ class Recogniser:
         return words
 
 
-def _repeating(tokens: tuple[int, ...]) -> list[int]:
+def _repeating(tokens: list[int]) -> list[int]:
     """The tokens that would complete a trigram for the second time."""
     return [tokens[i + 2] for i in range(len(tokens) - 2) if tokens[i : i + 2] == tokens[-2:]]
