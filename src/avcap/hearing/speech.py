@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from avcap.core.clips import Source, Unavailable
 from avcap.core.keys import as_key
+from avcap.hearing.settings import SPEECH_MODEL
 from avcap.hearing.transcript import Segment, Word, segments_of
 from avcap.media.audio import DEFAULT_RATE_HZ, read_audio
 from avcap.media.samples import Samples
@@ -21,8 +22,12 @@ if TYPE_CHECKING:
     from avcap.hearing.whisper import Recogniser
     from avcap.kernels.runtime import Runtime
 
-SPEECH_MODEL = "openai/whisper-base"
 VERSION = 1  # raise it when the same settings give other words
+
+
+class Passage(NamedTuple):
+    words: list[Word]
+    language: str
 
 
 def speech_key(language: str | None = None, model: str = SPEECH_MODEL) -> str:
@@ -47,18 +52,20 @@ class Transcriber:
             raise
 
     def words(self, samples: Samples) -> list[Word]:
+        return [word for passage in self.passages(samples) for word in passage.words]
+
+    def passages(self, samples: Samples, done: Sequence[Passage] = ()) -> Iterator[Passage]:
+        """One for each window of speech. To resume, give those that are `done`; only the rest follow."""
         from avcap.hearing.voice_activity import speech_regions
         from avcap.hearing.whisper import WINDOW, WINDOW_SECONDS
 
-        words: list[Word] = []
-        spoken: Counter[str] = Counter()
-        for regions in packed(speech_regions(samples, WINDOW_SECONDS), WINDOW):
+        spoken = Counter(passage.language for passage in done for _ in passage.words)
+        for regions in list(packed(speech_regions(samples, WINDOW_SECONDS), WINDOW))[len(done) :]:
             window = np.concatenate([samples[region.start : region.stop] for region in regions])[:WINDOW]
             usual = max(spoken, key=spoken.__getitem__, default=None)
-            found, language = self._recogniser.recognise(window, self._language, usual)
-            spoken[language] += len(found)
-            words += (in_recording(word, regions) for word in found)
-        return words
+            words, language = self._recogniser.recognise(window, self._language, usual)
+            spoken.update(language for _ in words)
+            yield Passage([in_recording(word, regions) for word in words], language)
 
     @cached_property
     def _recogniser(self) -> Recogniser:
