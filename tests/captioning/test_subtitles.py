@@ -14,6 +14,7 @@ HOSTILE = [
     "=1+1 &amp; <i>R&D</i>",
     "one\n\n2\n00:00:09.000 --> 00:00:10.000\ntwo",
     "42",
+    "The answer is\n42",
     "NOTE café",
 ]
 
@@ -29,7 +30,8 @@ def read_with_ffmpeg(name, text):
 @pytest.mark.parametrize(("name", "write"), [("a.vtt", webvtt), ("a.srt", srt)])
 def test_ffmpeg_reads_each_caption_as_text(name, write):
     cues = [Cue(1800 * i + 0.125, 1800 * i + 59.5, text) for i, text in enumerate(HOSTILE)]
-    assert read_with_ffmpeg(name, write(cues)) == [cue._replace(text=" ".join(cue.text.split())) for cue in cues]
+    shown = [cue._replace(text=re.sub("\n+", r"\\N", cue.text)) for cue in cues]  # ffmpeg's mark for a line break
+    assert read_with_ffmpeg(name, write(cues)) == shown
 
 
 @given(st.lists(st.text("<>-&{}\\/ai1 \n\r\0\u2028"), max_size=5))

@@ -24,9 +24,12 @@ def srt(cues: Iterable[Cue]) -> str:
 
 
 def _shown(cues: Iterable[Cue]) -> list[Cue]:
-    """Each on one line, as an empty line would end it."""
-    lines = (cue._replace(text=" ".join(re.sub(r"[\x00-\x1f\x7f]", " ", cue.text).split())) for cue in cues)
-    return [cue for cue in lines if cue.text]
+    """Without control characters, and without empty lines, which would end a cue."""
+    tidied = []
+    for cue in cues:
+        lines = (" ".join(re.sub(r"[\x00-\x1f\x7f]", " ", line).split()) for line in cue.text.split("\n"))
+        tidied.append(cue._replace(text="\n".join(filter(None, lines))))
+    return [cue for cue in tidied if cue.text]
 
 
 def _defused(text: str) -> str:

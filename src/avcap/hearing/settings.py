@@ -6,9 +6,7 @@ from pydantic import field_validator
 
 from avcap.core.errors import did_you_mean
 from avcap.core.settings import Settings
-
-SPEECH_MODEL = "openai/whisper-small"
-SOUND_MODEL = "MIT/ast-finetuned-audioset-10-10-0.4593"
+from avcap.hearing.weights import SOUND_MODEL, SPEECH_MODEL
 
 
 class HearingSettings(Settings):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from avcap.core.errors import UserError
-from avcap.encoders.hub import model_folder, quiet_transformers
+from avcap.encoders.hub import quiet_transformers
 from avcap.formats.model_folder import reading
+from avcap.hearing.weights import classifier_folder
 from avcap.media.audio import DEFAULT_RATE_HZ
 from avcap.media.samples import Samples
 
@@ -38,10 +38,6 @@ class SoundEvent(NamedTuple):
     start: float  # seconds
     end: float
     labels: list[str]  # as the classifier names them, the likeliest first
-
-
-def classifier_folder(model: str) -> Path:
-    return model_folder(model, "preprocessor_config.json")
 
 
 def is_silent(samples: np.ndarray) -> bool:

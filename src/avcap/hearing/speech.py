@@ -13,8 +13,8 @@ import numpy as np
 
 from avcap.core.clips import Source, Unavailable
 from avcap.core.keys import as_key
-from avcap.hearing.settings import SPEECH_MODEL
 from avcap.hearing.transcript import Segment, Word, segments_of
+from avcap.hearing.weights import SPEECH_MODEL, weights_key
 from avcap.media.audio import DEFAULT_RATE_HZ, read_audio
 from avcap.media.samples import Samples
 
@@ -32,7 +32,7 @@ class Passage(NamedTuple):
 
 def speech_key(language: str | None = None, model: str = SPEECH_MODEL) -> str:
     """All that decides a file's transcript."""
-    return as_key(model=model, language=language, version=VERSION)
+    return as_key(weights=weights_key(model), language=language, version=VERSION)
 
 
 class Transcriber:

@@ -10,7 +10,7 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn import functional
 
-from avcap.encoders.sound import waves
+from avcap.encoders.waveforms import waveform_chunks
 from avcap.media.audio import DEFAULT_RATE_HZ
 from avcap.media.samples import Samples
 
@@ -51,7 +51,7 @@ def speech_probabilities(samples: Samples) -> np.ndarray:
     """One for each frame. Silero's own loop calls the network once a frame; only its LSTM needs them in turn."""
     weights, lstm = _network()
     probabilities, context, state = [], torch.zeros(CONTEXT), None
-    for wave in waves(samples, FRAMES_AT_ONCE * FRAME):
+    for wave in waveform_chunks(samples, FRAMES_AT_ONCE * FRAME):
         sound = torch.cat([context, functional.pad(torch.from_numpy(wave), (0, -len(wave) % FRAME))])
         context = sound[-CONTEXT:]
         states, state = lstm(_frame_features(sound.unfold(0, CONTEXT + FRAME, FRAME), weights), state)

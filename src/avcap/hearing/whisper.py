@@ -10,12 +10,14 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from avcap.encoders.hub import model_folder, read_json, tensor_reader
+from avcap.core.errors import UserError
+from avcap.encoders.hub import read_json, tensor_reader
 from avcap.encoders.transformer import Checkpoint
 from avcap.encoders.whisper import SAMPLES_PER_STATE, Whisper
 from avcap.formats.model_folder import reading
 from avcap.hearing.alignment import token_starts
 from avcap.hearing.transcript import UNSPACED, Word
+from avcap.hearing.weights import SPEECH_MODEL, whisper_folder
 from avcap.hearing.whisper_decoder import LayerCache, WhisperDecoder
 from avcap.kernels.runtime import Runtime
 
@@ -35,9 +37,12 @@ class Decoded(NamedTuple):
 
 class Recogniser:
     def __init__(self, model: str, runtime: Runtime) -> None:
-        self._encode = Whisper(model="whisper", weights=model, frames_per_vector=1, padded=True).load(runtime).embed
-        folder = model_folder(model, "generation_config.json", "tokenizer.json")
+        self._model, folder = model, whisper_folder(model)
+        encoder = Whisper(model="whisper", weights=str(folder), frames_per_vector=1, padded=True)
+        self._encode = encoder.load(runtime).embed
         config, generation = read_json(folder / "config.json"), read_json(folder / "generation_config.json")
+        if "lang_to_id" not in generation:
+            raise UserError(f"{model} is not a multilingual Whisper model, such as {SPEECH_MODEL}.")
         with reading(folder, "its configuration"):
             saved = Checkpoint(tensor_reader(folder, "model."), runtime) / "decoder"
             self._decoder = WhisperDecoder(saved, config, generation["alignment_heads"])
@@ -53,6 +58,8 @@ class Recogniser:
     @torch.inference_mode()
     def recognise(self, samples: np.ndarray, language: str | None, usual: str | None) -> tuple[list[Word], str]:
         """The words, timed from the window's start, and their language. If in doubt, that is the `usual` one."""
+        if language and language not in self._languages:
+            raise UserError(f"{self._model} does not know the language {language!r}.")
         caches = self._decoder.start(torch.from_numpy(self._encode(np.pad(samples, (0, WINDOW - len(samples))))))
         logits = self._decoder.step(caches, self._start)[0]
         language = language or self._language(logits, usual)
@@ -97,13 +104,13 @@ class Recogniser:
             text = self._tokenizer.decode(decoded.tokens[first:end])
             if text.endswith("\ufffd"):  # the next token holds the rest of this character's bytes
                 continue
-            if not words or text.startswith(" ") or UNSPACED.match(text):
+            if not words or (words[-1].text.strip() and (text.startswith(" ") or UNSPACED.match(text))):
                 words.append(Word(times[first], times[end], text))
             else:
                 ends = times[end] if any(map(str.isalnum, text)) else words[-1].end  # punctuation spans the pause
                 words[-1] = Word(words[-1].start, ends, words[-1].text + text)
             first = end
-        return words
+        return [word for word in words if word.text.strip()]
 
 
 def _repeating(tokens: list[int]) -> list[int]:

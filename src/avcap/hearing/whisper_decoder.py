@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from avcap.encoders.transformer import Checkpoint
+from avcap.encoders.transformer import MLP, Checkpoint
 from avcap.kernels.layers import Dense
 
 
@@ -24,7 +24,7 @@ class DecoderAttention:
     def __init__(self, saved: Checkpoint, heads: int) -> None:
         self._heads = heads
         self._query, self._value, self._output = map(saved.dense, ("q_proj", "v_proj", "out_proj"))
-        self._key = Dense(saved["k_proj.weight"], None, saved.runtime)
+        self._key = saved.dense("k_proj", bias=False)
 
     def keys_and_values(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return self._by_head(self._key(x)), self._by_head(self._value(x))
@@ -45,7 +45,7 @@ class DecoderLayer:
         self._cross_attention = DecoderAttention(saved / "encoder_attn", heads)
         norms = ("self_attn_layer_norm", "encoder_attn_layer_norm", "final_layer_norm")
         self._self_norm, self._cross_norm, self._mlp_norm = map(saved.norm, norms)
-        self._widen, self._narrow = saved.dense("fc1", activation), saved.dense("fc2")
+        self._mlp = MLP(saved, activation)
 
     def start(self, audio: Tensor) -> LayerCache:
         keys, values = self._cross_attention.keys_and_values(audio)
@@ -59,7 +59,7 @@ class DecoderLayer:
         x = x + self._self_attention(normed, cache.keys, cache.values)[0]
         heard, weights = self._cross_attention(self._cross_norm(x), cache.audio_keys, cache.audio_values)
         x = x + heard
-        return x + self._narrow(self._widen(self._mlp_norm(x))), weights
+        return x + self._mlp(self._mlp_norm(x)), weights
 
 
 class WhisperDecoder:
@@ -67,17 +67,17 @@ class WhisperDecoder:
         """`alignment_heads` are the (layer, head) pairs whose attention follows the words through the audio."""
         heads, activation = config["decoder_attention_heads"], config["activation_function"]
         self._saved, self._alignment_heads = saved, alignment_heads
-        self._embeddings = saved.exact.placed(saved["embed_tokens.weight"])
-        self._positions = saved.exact.placed(saved["embed_positions.weight"])
+        self._embeddings = saved.exact.cast(saved["embed_tokens.weight"])
+        self._positions = saved.exact.cast(saved["embed_positions.weight"])
         self._layers = [DecoderLayer(saved / "layers" / n, heads, activation) for n in range(config["decoder_layers"])]
         self._norm, self._logits = saved.norm("layer_norm"), Dense(self._embeddings, None, saved.runtime)
 
     def start(self, audio: Tensor) -> list[LayerCache]:
         """`audio` is the encoder's states, (frames, width)."""
-        return [layer.start(self._saved.placed(audio)) for layer in self._layers]
+        return [layer.start(self._saved.cast(audio)) for layer in self._layers]
 
     def step(self, caches: list[LayerCache], token: int) -> tuple[Tensor, Tensor]:
-        """Adds `token` to the caches. Gives the next one's logits, and the alignment heads' weights, (heads, frames)."""
+        """Adds `token` to the caches. Gives the next logits, and the alignment heads' weights, (heads, frames)."""
         x = (self._embeddings[token] + self._positions[caches[0].keys.shape[1]])[None]
         attention = []
         for layer, cache in zip(self._layers, caches, strict=True):
