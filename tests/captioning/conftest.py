@@ -1,10 +1,12 @@
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from builders import TINY
 
+import avcap
 from avcap.encoders.catalog import make_encoder
 from avcap.media.writer import write_video
 from avcap.models.trained_model import Input, TrainedModel
@@ -55,6 +57,16 @@ def make_video(tmp_path):
         return shutil.move(tmp_path / "made.mp4", tmp_path / name).relative_to(tmp_path)
 
     return make
+
+
+@pytest.fixture
+def caption(make_model):
+    return partial(avcap.caption, models=make_model(), trust_code=True, device="cpu", threads=1)
+
+
+@pytest.fixture
+def videos(make_video):
+    return [make_video(f"videos/{number}.mp4", [(number, 1)]) for number in range(5)]
 
 
 @pytest.fixture

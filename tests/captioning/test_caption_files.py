@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,16 +16,6 @@ from avcap.captioning.files import gather
 from avcap.cli import app
 from avcap.formats.outputs import read_output
 from avcap.systems.predictor import Predictor
-
-
-@pytest.fixture
-def caption(make_model):
-    return partial(avcap.caption, models=make_model(), trust_code=True, device="cpu", threads=1)
-
-
-@pytest.fixture
-def videos(make_video):
-    return [make_video(f"videos/{number}.mp4", [(number, 1)]) for number in range(5)]
 
 
 def touch(*names):
@@ -62,9 +51,10 @@ def test_bad_files_are_reported_and_the_rest_are_printed(make_model, videos):
 
 def test_a_missing_sense_is_a_problem_only_if_there_is_no_other(make_model, make_video):
     files = [make_video("loud.mp4", sound=tone(1)), make_video("mute.mp4")]
-    fused = avcap.caption(files, make_model("fused", ["toy_encoders:Colour", "mfcc"]), trust_code=True, threads=1)
+    options = {"trust_code": True, "threads": 1, "sounds": "none"}
+    fused = avcap.caption(files, make_model("fused", ["toy_encoders:Colour", "mfcc"]), **options)
     assert (len(fused.captions), fused.problems) == (2, {})
-    heard = avcap.caption(files, make_model("ears", ["mfcc"]), threads=1)
+    heard = avcap.caption(files, make_model("ears", ["mfcc"]), **options)
     assert [row.id for row in heard.captions] == ["loud"]
     assert heard.problems == {Path("mute.mp4"): "the file has no audio track"}
 
@@ -119,19 +109,19 @@ def test_nothing_else_is_overwritten(caption, videos, make_model):
     assert not Path(".out.csv.journal").exists()
     caption("videos", output="out.csv", overwrite=True)
     refused("other models or settings", models=make_model("other", seed=1))
-    refused("other files too", videos[:2])
-    Path("out.csv").write_text(Path("out.csv").read_text() + "mine,a correction\n")
-    refused("edited")
+    refused("other models or settings", language="de")
+    Path("out.csv").write_text("id,caption\nmine,Another table.\n")
+    refused("did not write it")
 
 
-def test_a_bad_file_may_be_removed_between_runs_but_no_caption_is_dropped(caption, videos):
+def test_files_may_be_removed_between_runs_and_no_caption_is_dropped(caption, videos):
     videos[0].write_text("not a video")
     caption("videos", output="out.csv")
     videos[0].unlink()
     assert not caption("videos", output="out.csv").problems
     videos[1].unlink()
-    with pytest.raises(UserError, match=r"other files too: 'videos/1\.mp4'"):
-        caption(videos[1:], output="out.csv")
+    caption(videos[3:], output="out.csv")
+    assert list(read_output(Path("out.csv"))) == ["1", "2", "3", "4"]
 
 
 @pytest.mark.parametrize(

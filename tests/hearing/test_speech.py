@@ -120,7 +120,8 @@ def test_regions_fill_windows_and_words_return_to_them(gaps_and_lengths, share, 
     windows = list(packed(regions, 30 * RATE))
     assert [region for window in windows for region in window] == regions
     for window in windows:
-        assert (length := sum(map(len, window)) / RATE) <= 30
+        length = sum(map(len, window)) / RATE
+        assert length <= 30
         word = in_recording(Word(share * length, share * length + seconds, ""), window)
         assert any(region.start <= word.start * RATE <= word.end * RATE <= region.stop for region in window)
 

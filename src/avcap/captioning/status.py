@@ -49,6 +49,10 @@ def showing(files: int, done: int) -> Iterator[StatusLine]:
         yield StatusLine(progress, files, done)
 
 
+def clock(seconds: float) -> str:
+    return f"{seconds // 60:.0f}:{int(seconds) % 60:02}"
+
+
 def tell(message: str) -> None:
     print(f"avcap: {_printable(message)}", file=sys.stderr)
 

@@ -30,7 +30,7 @@ MIN_DESCRIPTION_WORDS = 4
 
 def subtitles(words: Sequence[Word], sounds: Sequence[SoundEvent], scenes: Sequence[Cue], seconds: float) -> list[Cue]:
     """`scenes` are the descriptions of the picture, and `seconds` is the file's length. No two cues overlap."""
-    cues = _speech_cues(words, seconds)
+    cues = _speech_cues(words, max([seconds, *(word.end for word in words)]))  # the sound may outlast the picture
     _add_sounds(cues, sounds)
     shown = None
     for scene in scenes:
@@ -62,10 +62,16 @@ def _speech_cues(words: Sequence[Word], seconds: float) -> list[Cue]:
     if not groups:
         return []
     texts = [*map(as_lines, groups)]
-    starts, durations = _schedule(np.array([x[0].start for x in groups]), np.array([*map(reading_seconds, texts)]), seconds)
+    starts, durations = _schedule(
+        np.array([x[0].start for x in groups]), np.array([*map(reading_seconds, texts)]), seconds
+    )
     cues = []
-    for group, text, start, duration, following in zip(groups, texts, starts, durations, [*starts[1:], math.inf], strict=True):
-        cues.append(Cue(start, min(following, max(start + duration, min(group[-1].end + LINGER_SECONDS, seconds))), text))
+    for group, text, start, duration, following in zip(
+        groups, texts, starts, durations, [*starts[1:], math.inf], strict=True
+    ):
+        cues.append(
+            Cue(start, min(following, max(start + duration, min(group[-1].end + LINGER_SECONDS, seconds))), text)
+        )
     return cues
 
 

@@ -130,7 +130,9 @@ class _Download:
         if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
             raise UserError("Downloading clips needs the programs ffmpeg and ffprobe. Install ffmpeg.")
         try:
-            path = self._fetch_with_retries(pictures=any(self._spans[span] for span in spans))
+            path = fetch_with_retries(
+                self._url, self._work, self._state, any(map(self._spans.get, spans)), self._settings
+            )
         except Gone as gone:
             log.info("%s is gone: %s", self._url, gone)
             return {span: self._write_record(span, f"gone from its site: {gone}") for span in spans}
@@ -149,17 +151,19 @@ class _Download:
         write_receipt(record, {span: outcome})
         return outcome
 
-    def _fetch_with_retries(self, pictures: bool) -> Path:
-        limiter = RateLimiter(self._state, self._url, self._settings.videos_per_minute)
-        attempt = 0
-        while True:
-            limiter.wait_for_turn()
-            try:
-                return fetch_video(self._url, self._work, pictures, self._settings)
-            except TryLater as failure:
-                if attempt == self._settings.retries:
-                    raise
-                wait = failure.wait_seconds(self._settings.backoff_seconds, attempt)
-                log.warning("%s: %s. Trying again in %g s.", self._url, failure, wait)
-                limiter.hold(wait)
-                attempt += 1
+
+def fetch_with_retries(url: str, folder: Path, state: Path, pictures: bool, settings: DownloadSettings) -> Path:
+    """Download a whole video into `folder`. Downloads that share the folder `state` share the site's rate limit."""
+    limiter = RateLimiter(state, url, settings.videos_per_minute)
+    attempt = 0
+    while True:
+        limiter.wait_for_turn()
+        try:
+            return fetch_video(url, folder, pictures, settings)
+        except TryLater as failure:
+            if attempt == settings.retries:
+                raise
+            wait = failure.wait_seconds(settings.backoff_seconds, attempt)
+            log.warning("%s: %s. Trying again in %g s.", url, failure, wait)
+            limiter.hold(wait)
+            attempt += 1

@@ -1,7 +1,10 @@
 """The models that listen, and their files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from avcap.core.errors import UserError
 from avcap.core.fingerprints import content_of
 from avcap.encoders.hub import config_of, model_folder, revision_of
 
@@ -14,13 +17,24 @@ REVISIONS = {
 }
 
 
+class NotDownloaded(UserError):
+    def __init__(self, model: str) -> None:
+        super().__init__(
+            f"Cannot download {model}, and there is no such folder. Check the name and the network. "
+            "Only models with safetensors weights are read."
+        )
+        self.model = model
+
+
 def whisper_folder(model: str) -> Path:
-    config_of(_pinned(model), "whisper")
-    return model_folder(_pinned(model), "generation_config.json", "tokenizer.json")
+    with _downloading(model) as name:
+        config_of(name, "whisper")
+        return model_folder(name, "generation_config.json", "tokenizer.json")
 
 
 def classifier_folder(model: str) -> Path:
-    return model_folder(_pinned(model), "preprocessor_config.json")
+    with _downloading(model) as name:
+        return model_folder(name, "preprocessor_config.json")
 
 
 def weights_key(model: str) -> str:
@@ -30,5 +44,13 @@ def weights_key(model: str) -> str:
     return REVISIONS.get(model) or revision_of(model)
 
 
-def _pinned(model: str) -> str:
-    return f"{model}@{REVISIONS[model]}" if model in REVISIONS and not Path(model).is_dir() else model
+@contextmanager
+def _downloading(model: str) -> Iterator[str]:
+    """Gives the name to ask for. The hub's errors are reworded, as their advice is for an encoder's settings."""
+    is_local = Path(model).is_dir()
+    try:
+        yield f"{model}@{REVISIONS[model]}" if model in REVISIONS and not is_local else model
+    except UserError as error:
+        if is_local or error.__cause__ is None:
+            raise
+        raise NotDownloaded(model) from error
