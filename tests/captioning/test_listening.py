@@ -101,13 +101,13 @@ def test_a_pretrained_caption_tells_what_is_heard(caption, film, windows, classi
 
 def test_subtitles_hold_speech_sounds_and_descriptions(caption, film, windows, classifier):
     first, second = caption(film, output="film.vtt", sounds=classifier).captions
+    assert first.caption == second.caption  # so it is shown only once
     blocks = [block.split("\n", 1) for block in Path("film.vtt").read_text().strip().split("\n\n")[1:]]
     assert [(times[6:12], text) for times, text in blocks] == [
         ("00.000", "[hum]"),
         ("01.000", f"({first.caption})"),
         ("04.500", "Good day."),
         ("06.000", "[beep]"),
-        ("07.000", f"({second.caption})"),
     ]
 
 

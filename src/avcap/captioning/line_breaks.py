@@ -74,7 +74,7 @@ def naturalness(before: Word, after: Word) -> float:
     if before.text.strip().lower() in BOUND_TO_NEXT:
         return -2 + pause
     following = after.text.strip().lower()
-    return (1 if following in CONJUNCTIONS else 0.6 if following in PREPOSITIONS else 0) + pause
+    return (1.2 if following in CONJUNCTIONS else 0.8 if following in PREPOSITIONS else 0) + pause
 
 
 def _short_enough(word: Word, line: int) -> Iterator[Word]:
