@@ -17,7 +17,9 @@ from typer.testing import CliRunner
 from avcap import UserError
 from avcap.captioning.outputs.corrections import merged
 from avcap.cli import app
+from avcap.datasets.load import load_dataset
 from avcap.formats.journal import Journal
+from avcap.settings.dataset import DatasetSettings
 
 TABLE = Path("out.csv")
 
@@ -154,3 +156,17 @@ def test_a_merge_takes_each_side_s_changes_and_the_user_s_first(written, current
     assert all(row in result for row in current if row not in written)
     deleted = {row["start"] for row in written} - {row["start"] for row in current}
     assert not any(row["start"] in deleted for row in result)
+
+
+@pytest.mark.parametrize("name", ["scenes.csv", "out/scenes.jsonl"])
+def test_a_corrected_table_of_scenes_is_a_data_set(caption, make_video, name):
+    for number in range(4):
+        make_video(f"videos/{number}.mp4", [(number, 4), (number + 9, 4)])
+    first = caption("videos", output=name, cut="scenes").captions[0].caption
+    Path(name).write_text(re.sub(f'(?<=[,"]){first}(?=[,"])', "Mine.", Path(name).read_text(), count=1))
+    make_video("videos/new.mp4", [(20, 4)])
+    caption("videos", output=name, cut="scenes")
+    dataset = load_dataset(DatasetSettings(captions=[name]))
+    assert (len(dataset.clips), dataset.captions["0_0_4"]) == (9, ["Mine."])
+    [second] = (clip.video for clip in dataset.clips if clip.id == "0_4_8")
+    assert (Path(second.location).resolve(), second.start, second.end) == (Path("videos/0.mp4").resolve(), 4, 8)

@@ -17,9 +17,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, An
     write_text(path, csv_text(columns, rows))
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], header: bool = True) -> str:
+def csv_text(
+    columns: Sequence[str], rows: Iterable[Mapping[str, Any]], header: bool = True, separator: str = ","
+) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     if header:
         writer.writerow(columns)
     writer.writerows([_escape_formula(row.get(column, "")) for column in columns] for row in rows)

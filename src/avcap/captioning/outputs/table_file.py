@@ -1,7 +1,5 @@
 """A table of captions as the user last saved it. It is written back with their columns, titles and separator."""
 
-import csv
-import io
 import json
 from codecs import BOM_UTF8
 from dataclasses import dataclass
@@ -10,7 +8,8 @@ from typing import Any
 
 from avcap.captioning.files import Caption
 from avcap.formats.documents import Document
-from avcap.formats.tables import find_columns, find_table
+from avcap.formats.spreadsheet import csv_text
+from avcap.formats.tables import find_table
 
 Row = dict[str, Any]  # by the name of one of Caption's fields, or else by the user's own key or column number
 
@@ -24,14 +23,13 @@ class TableFile:
 
     def encoded(self, like: bytes = b"") -> bytes:
         """With the byte-order mark and the line ends of the earlier file, whose first bytes are `like`."""
-        text = io.StringIO(newline="\r\n" if b"\r\n" in like else "\n")
         if self.columns is None:
-            text.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows)
+            text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows)
         else:
-            text.write(self.heading)
-            writer = csv.writer(text, delimiter=self.separator, lineterminator="\n")
-            writer.writerows([row.get(column, "") for column in self.columns] for row in self.rows)
-        return BOM_UTF8 * like.startswith(BOM_UTF8) + text.getvalue().encode(errors="backslashreplace")
+            text = self.heading + csv_text(self.columns, self.rows, header=False, separator=self.separator)
+        if b"\r\n" in like:
+            text = text.replace("\n", "\r\n")
+        return BOM_UTF8 * like.startswith(BOM_UTF8) + text.encode(errors="backslashreplace")
 
 
 def parse_table(document: Document, form: str) -> TableFile:
@@ -39,10 +37,10 @@ def parse_table(document: Document, form: str) -> TableFile:
 
 
 def _parse_csv(document: Document) -> TableFile:
-    table = find_table(document, lambda names: {"id", "caption"} <= find_columns(names).keys())
+    table = find_table(document, lambda names: {"id", "caption"} <= document.columns.find(names).keys())
     if table is None:
         raise document.error(1, "found no header with 'id' and 'caption'.")
-    places = {name: at for at, name in enumerate(table.names)} | find_columns(table.names, id_header="id")
+    places = {name: at for at, name in enumerate(table.names)} | document.columns.find(table.names, id_header="id")
     known = {at: name for name, at in places.items() if name in Caption._fields}
     columns = [known.get(at, str(at)) for at in range(len(table.names))]
     heading = "".join(islice(document.lines(), table.header_line)).removesuffix("\n") + "\n"
