@@ -24,7 +24,7 @@ def test_speech_breaks_at_clauses_and_the_pause_holds_the_rest():
     cues = subtitles(said(speech), sounds, [Cue(0, 20, "A man talks."), Cue(20, 25, "A man talks.")], 25)
     assert [(round(cue.start, 1), cue.text) for cue in cues] == [
         (0, "We used to have short lessons\nat our school,"),
-        (3, "but they changed it because\nnobody learnt anything in them."),
+        (3, "but they changed it\nbecause nobody learnt anything in them."),
         (7.5, "[dog, bark]"),
         (8.5, "(A man talks.)"),
     ]

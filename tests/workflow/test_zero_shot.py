@@ -70,7 +70,7 @@ def log(project, results=RESULTS):
 
 def test_its_captions_are_those_of_avcap_caption(captioned):
     files = {row["id"]: captioned / "data" / row["path"] for row in read_rows(captioned / "data/clips.csv")}
-    loose = avcap.caption([files[i] for i in ODD_IDS], captioned / "tiny", threads=1).captions
+    loose = avcap.caption([files[i] for i in ODD_IDS], captioned / "tiny", sounds="none", threads=1).captions
     by_file = {row.path: row.caption for row in loose}
     assert said(captioned) == {i: by_file[files[i]] for i in ODD_IDS}
     assert len(set(by_file.values())) > 1
