@@ -27,7 +27,7 @@ CHANGES = {
     "dataset.name": ("other", MEDIA | {"weights"}),
     "dataset.clips": ("data/reversed.csv", NOTHING),
     "dataset.captions": ("data/edited.csv", SELECTION),
-    "dataset.columns": ("{caption: id}", SELECTION),
+    "dataset.columns": ('{"caption":"tags"} dataset.captions=data/tagged.csv', SELECTION),
     "dataset.splits": ("data/resplit.csv", SELECTION),
     "dataset.leave_out": ("[clip0]", SELECTION),
     "dataset.leave_out_silent": ("true", SELECTION),

@@ -11,14 +11,13 @@ from avcap.datasets.layouts import standard_split
 from avcap.datasets.sources import Candidate
 from avcap.datasets.splits import seeded_split, seeded_validation
 from avcap.download.documents import read_location
+from avcap.formats.annotations import Annotations
 from avcap.formats.clip_info import read_clips_table, read_ids
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.columns import Columns
-from avcap.formats.public_sets import PublicSet
 from avcap.settings.dataset import DatasetSettings, SplitLists
 
 SEEDED = "seeded"
-_NO_TEST = {"train", "val"}
 
 
 def assign_splits(
@@ -27,9 +26,8 @@ def assign_splits(
     annotated: Collection[str],
     left_out: Collection[str],
     caption_files: Mapping[str, str],
-    other_names: Mapping[str, str],
+    found: Annotations,
     id_map: dict[str, str],
-    public_set: PublicSet,
     columns: Columns,
 ) -> dict[str, Split]:
     """Use the first that exists: the user's lists, a `split` column, the standard, an implied, or a seeded split."""
@@ -41,10 +39,11 @@ def assign_splits(
             or {i: split for i, split in standard_split(settings.layout, annotated, id_map).items() if i in candidates}
             or implied_split(captioned, caption_files, left_out)
         )
-        if not public_set.has_test_captions and {splits.get(clip_id) for clip_id in captioned} - {None} == _NO_TEST:
-            splits = _validation_as_test(splits, public_set.name)
+        in_use = {split for clip_id, split in splits.items() if clip_id in captioned}
+        if in_use == {"train", "val"} and not found.public_set.has_test_captions:
+            splits = _validation_as_test(splits, found.public_set.name)
     elif settings.splits != SEEDED:
-        splits = _listed_splits(settings.splits, _ListedNames(candidates, other_names), columns)
+        splits = _listed_splits(settings.splits, _ListedNames(candidates, found.other_names | id_map), columns)
     if "val" in splits.values():
         return splits
     groups = _groups(captioned) if settings.keep_videos_together else {clip_id: clip_id for clip_id in captioned}

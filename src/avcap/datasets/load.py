@@ -54,23 +54,12 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
     unwanted = listed_clips(settings.leave_out, candidates, other_names)
     if unwanted and candidates.keys().isdisjoint(unwanted):
         raise UserError(f"dataset.leave_out names none of the clips: {some(unwanted)}.")
-    left_out = (
-        found.left_out | unmatched | {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
-    )
+    left_out = found.left_out | unmatched
+    left_out |= {clip_id: "on the leave_out list" for clip_id in unwanted if clip_id in candidates}
     if settings.tag_filter:
         left_out = _filter_by_tags(candidates, captions) | left_out
 
-    splits = assign_splits(
-        settings,
-        candidates,
-        captions.keys(),
-        left_out.keys(),
-        caption_files,
-        other_names,
-        id_map,
-        found.public_set,
-        columns,
-    )
+    splits = assign_splits(settings, candidates, captions, left_out, caption_files, found, id_map, columns)
     columns.check_all_found()
     all_clips = []
     for clip_id, candidate in candidates.items():
