@@ -1,18 +1,21 @@
-"""Speed and memory of the metrics and of MBR, each against its peer. It needs Java."""
+"""Speed and memory of the metrics and of MBR, each against its peer. It needs Java, and for BERTScore `bert-score`."""
 
 import random
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
 
 from harness import AVCAP, Row, command, isolated, timed
 
-from avcap.formats.outputs import NbestFile, write_nbest
+from avcap.formats.captions import read_captions
+from avcap.formats.outputs import NbestFile, read_output, write_nbest
 
 UTILITIES = {"meteor": "METEOR's jar", "bleu": "sacrebleu", "cider": None}  # and their peers
 PEER_PAIRS = 15_000
+BERTSCORE_CLIPS = 20
 
 PYCOCOEVALCAP = """
 import csv, json, sys
@@ -38,6 +41,8 @@ def compare(data: Path, scale: int, device: str) -> Iterator[Row]:
         yield from all_pairs(systems, len(systems[0]) * scale, Path(scratch))
         yield from scoring(data / "outputs/msvd", scratch)
         yield from growth(systems[0], Path(scratch))
+    if find_spec("bert_score"):
+        yield bertscore(data / "outputs/msvd", BERTSCORE_CLIPS * scale, device)
 
 
 def repeated(lists: list, count: int, path: Path) -> Path:
@@ -88,6 +93,36 @@ def scoring(folder: Path, scratch: str) -> Iterator[Row]:
     clips, quickest = len(captions.read_bytes().splitlines()), min(warm, key=lambda run: run.seconds)
     yield Row("avcap score on MSVD", clips, "clips", quickest, peer, note="pycocoevalcap", as_rate=False)
     yield Row("avcap score with empty caches", clips, "clips", cold, as_rate=False)
+
+
+def bertscore(folder: Path, count: int, device: str) -> Row:
+    """Both sides are timed from loading the default model to the score."""
+    captions = dict(islice(read_output(folder / "scn_gan2017.jsonl").items(), count))
+    references = {clip: own for clip, own in read_captions(folder / "references.csv").items() if clip in captions}
+    ours, peer = (isolated(side, captions, references, device) for side in (our_bertscore, peer_bertscore))
+    return Row("BERTScore on MSVD", len(captions), "clips", ours, peer, note="bert-score")
+
+
+def our_bertscore(captions: dict, references: dict, device: str) -> None:
+    import avcap.embedding_metrics.token_encoder
+
+    with timed():
+        avcap.score(captions, references, metrics=["bertscore"], device=device)
+
+
+def peer_bertscore(captions: dict, references: dict, device: str) -> None:
+    from bert_score import score
+
+    from avcap.embedding_metrics.bertscore import DEFAULT_MODEL
+    from avcap.encoders.hub import hub_folder
+
+    options = {
+        "model_type": str(hub_folder(DEFAULT_MODEL, "vocab.json", "merges.txt")),
+        "num_layers": 17,
+        "device": device,
+    }
+    with timed():
+        score(list(captions.values()), [references[clip] for clip in captions], **options)
 
 
 def growth(lists: list, scratch: Path) -> Iterator[Row]:

@@ -21,6 +21,7 @@ dependencies:
       - pillow>=11.3
       - pillow-heif>=1.5,<2
       - platformdirs>=4.3.6
+      - regex>=2024.11.6
       - requests>=2.32.3,<3
       - pyarrow>=18
       - pycocoevalcap==1.2

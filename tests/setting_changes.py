@@ -80,6 +80,7 @@ CHANGES = {
     "mbr.length_normalisation": ("0.7", MBR),
     "mbr.bleu_smoothing": ("0.7", MBR),
     "scoring.metrics": ("[cider, bleu1]", SCORES),
+    "scoring.tokenizer": ("unicode", SCORES),
     "scoring.official": ("true", SCORES),
     "scoring.bootstrap_samples": ("10", SCORES),
     "scoring.confidence": ("0.9", SCORES),

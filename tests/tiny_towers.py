@@ -1,4 +1,4 @@
-"""A tiny SigLIP and a tiny X-CLIP with seeded weights, saved as the hub has them."""
+"""A tiny SigLIP, X-CLIP and BERT with seeded weights, saved as the hub has them."""
 
 import torch
 import transformers as hub
@@ -33,6 +33,15 @@ def save_siglip(folder):
     return _save(folder, model, hub.SiglipImageProcessor(size={"height": 32, "width": 32}), "$A <end>")
 
 
+def save_agreeing_siglip(folder):
+    """With this seed, all texts point away from all pictures. Negating the text vectors makes the cosines positive."""
+    model = save_siglip(folder)
+    for tensor in model.text_model.head.parameters():
+        tensor.data.neg_()
+    model.save_pretrained(folder)
+    return model
+
+
 def save_xclip(folder):
     torch.manual_seed(0)
     across = {"mit_hidden_size": 16, "mit_intermediate_size": 24, "mit_num_attention_heads": 2}
@@ -40,3 +49,11 @@ def save_xclip(folder):
         text_config=TEXT, vision_config=SEEING | across, projection_dim=16, prompt_num_attention_heads=2
     )
     return _save(folder, hub.XCLIPModel(config), hub.VideoMAEImageProcessor(), "<start> $A <end>")
+
+
+def save_bert(folder):
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    size = SIZE | {"num_hidden_layers": 3, "initializer_range": 0.3, "max_position_embeddings": 64}
+    hub.BertModel(hub.BertConfig(vocab_size=len(words), **size)).save_pretrained(folder)
+    hub.BertTokenizer({word: at for at, word in enumerate(words)}, model_max_length=64).save_pretrained(folder)

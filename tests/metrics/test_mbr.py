@@ -9,17 +9,16 @@ from avcap.commands.mbr import mbr
 from avcap.commands.score import score_systems
 from avcap.core.atomic import staged
 from avcap.core.errors import UserError
-from avcap.decoding.mbr import choose, idf_of, make_utility
+from avcap.decoding.mbr import choose, make_utility
 from avcap.formats.outputs import Hypothesis, read_output, write_nbest
 from avcap.metrics.catalog import UTILITIES
-from avcap.metrics.sentences import Sentences
 from avcap.settings.hardware import Hardware
 from avcap.settings.scoring import MbrSettings
 from avcap.systems.jobs import Inputs, Outputs
 from avcap.systems.late import LateSystem
 from avcap.systems.outside import OutsideSystem
 
-BLEU = make_utility("bleu", MbrSettings(), lambda: idf_of([]))
+BLEU = make_utility("bleu", MbrSettings())
 LONER, CROWD = "two cats sleep on the sofa", "a man is playing a guitar"
 # The likeliest caption stands alone, and the others agree.
 LIST = [Hypothesis(LONER, -1), Hypothesis(CROWD, -3), Hypothesis(CROWD[2:], -3), Hypothesis(CROWD[:-7], -3)]
@@ -35,7 +34,7 @@ def test_the_choice_has_the_highest_expected_utility(systems, scale, power):
         total = 0
         for weight, hypotheses in systems:
             odds = [math.exp(scale * logprob / (len(text.split()) + 1) ** power) for text, logprob in hypotheses]
-            gains = [BLEU(Sentences([candidate, text]))[0, 1] for text, _ in hypotheses]
+            gains = [BLEU([candidate.split(), text.split()])[0, 1] for text, _ in hypotheses]
             total += weight * sum(p * gain for p, gain in zip(odds, gains, strict=True)) / sum(odds)
         return total
 
@@ -43,9 +42,9 @@ def test_the_choice_has_the_highest_expected_utility(systems, scale, power):
     assert expected_utility(chosen) == pytest.approx(max(expected_utility(h.caption) for _, hs in systems for h in hs))
 
 
-@pytest.mark.parametrize("name", UTILITIES)
+@pytest.mark.parametrize("name", [name for name, metric in UTILITIES.items() if not metric.has_network])
 def test_the_scale_trades_probability_against_agreement(name):
-    assert choose([(1, LIST)], make_utility(name, MbrSettings(), lambda: idf_of(TRAINING.values())), [5, 0]) == [
+    assert choose([(1, LIST)], make_utility(name, MbrSettings(), TRAINING.values()), [5, 0]) == [
         LONER,
         CROWD,
     ]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from avcap.core.errors import UserError
 from avcap.metrics import tokenizer
 from avcap.metrics.official import java_tokenize
-from avcap.metrics.tokenizer import tokenize
+from avcap.metrics.tokenizer import tokenize, tokenize_english
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from avcap.metrics.tokenizer import tokenize
     ],
 )
 def test_known_captions(caption, tokens):
-    assert tokenize(caption) == tokens.split()
+    assert tokenize(caption) == tokenize_english(caption) == tokens.split()
 
 
 def test_equals_java_on_mixed_punctuation(java, make_captions):
@@ -33,13 +33,15 @@ def test_equals_java_on_mixed_punctuation(java, make_captions):
     pieces = ["dog", "Cat", "a", "is", "n", "t", "s", "no", "mr", "etc", "5", "12", "é", *".,'-/\"()!?:;&’_$%*#+<>   "]
     noise = ["x " + "".join(draw.choices(pieces, k=draw.randint(2, 6))) for _ in range(3000)]
     captions = make_captions(500, sentences=2) + noise
-    assert [" ".join(tokenize(caption)) for caption in captions] == java_tokenize(captions)
+    assert [" ".join(tokenize_english(caption)) for caption in captions] == java_tokenize(captions)
 
 
 def test_equals_java_on_msvd(java, real_data):
     clips = json.loads((real_data / "msvd/raw_captions.json").read_text())
     captions = [caption for clip in clips.values() for caption in clip]
-    same = sum(" ".join(tokenize(raw)) == java for raw, java in zip(captions, java_tokenize(captions), strict=True))
+    same = sum(
+        " ".join(tokenize_english(raw)) == java for raw, java in zip(captions, java_tokenize(captions), strict=True)
+    )
     assert same >= 0.9999 * len(captions)
 
 

@@ -15,6 +15,7 @@ SPLITS = ("val", "test")
 WEIGHTS = [
     *(f"{DATA}/logs/weights/{name}.checked" for name in plan.networks),
     *(f"{TEXT_LOGS}.{name}.checked" for name in plan.texts.towers),
+    *(f"{DATA}/logs/weights/metrics/{name}.checked" for name in plan.network_metrics),
 ]
 # These have a high priority, so that a run which cannot succeed stops early. They are inputs of the targets only:
 # as inputs of other jobs, a change to one would start every shard again.
@@ -87,7 +88,7 @@ def model_files(system, stage="models"):
 
 
 def feature_files(system):
-    encoders = system.encoders.values() if system.reads == "features" else []
+    encoders = system.stored_encoders.values()
     return [file for x in encoders for file in shards(plan.data_of(system), f"features/{plan.feature_name(x)}")]
 
 

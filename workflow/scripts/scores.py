@@ -2,7 +2,7 @@ from pathlib import Path
 
 import avcap.stages.start  # noqa: F401
 from avcap.metrics.settings import ScoreSettings
-from avcap.stages.job import running
+from avcap.stages.job import paths, running
 from avcap.stages.score import score_all
 
 with running(snakemake) as job:
@@ -12,4 +12,6 @@ with running(snakemake) as job:
         ScoreSettings(**job.key["scoring"]),
         Path(job.output.scores),
         Path(job.output.comparisons),
+        job.hardware,
+        paths(job.input.features),
     )

@@ -3,16 +3,20 @@
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from avcap.commands.score import ReferenceSource
+from avcap.commands.score import ColumnsOption, DeviceOption, FeaturesOption, MediaOption, ReferenceSource
 from avcap.core.errors import UserError
+from avcap.formats.columns import Columns
+from avcap.kernels.host import as_guest
 from avcap.metrics.catalog import UTILITIES, find_utility
 
 
+@as_guest()
 def mbr(
     nbest: str | Path | Sequence[str | Path],
     utility: str,
@@ -22,19 +26,27 @@ def mbr(
     weights: Sequence[float] | None = None,
     idf: ReferenceSource | None = None,
     validation: ReferenceSource | None = None,
+    columns: Mapping[str, str] | None = None,
+    media: str | Path | None = None,
+    features: Sequence[str | Path] = (),
+    device: str | None = None,
     threads: int | None = None,
     **settings: Any,
 ) -> dict[str, str]:
     """Each clip's caption of least Bayes risk, from one n-best file for each system. Also written to `output`.
 
     The output "-" prints them. CIDEr's IDF comes from the captions `idf`, else from the hypotheses. `validation` has
-    references for those of the clips on which to pick the scale. `settings` are the fields of `MbrSettings`.
+    references for those of the clips on which to pick the scale. A utility that looks at the clips needs the folder
+    `media` or HDF5 files of `features`. `columns` gives a table's own header for `id`, `caption` and so on.
+    `settings` are the fields of `MbrSettings`.
     """
     from avcap.commands.mbr_output import MergedOutput
     from avcap.core.settings import validated
     from avcap.decoding.late_fusion import LateFusion, MemberLists
     from avcap.decoding.mbr import idf_of
+    from avcap.embedding_metrics.resources import gather_resources
     from avcap.formats.captions import read_captions
+    from avcap.metrics.language import is_english, warn_if_english_only
     from avcap.settings.hardware import given_hardware
     from avcap.settings.scoring import MbrSettings
 
@@ -45,10 +57,13 @@ def mbr(
         raise UserError(f"There are {len(weights)} weights for {len(paths)} systems. Give one for each.")
     if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
         raise UserError(f"Weights must be 0 or more, and at least one above 0, but they are {weights}.")
-    recipe = [metric.utility_name + metric.identity, weights, chosen.model_dump()]
-    target = None if output is None else MergedOutput(Path(output), [*paths, idf, validation], recipe, overwrite)
+    recipe = [metric.utility_name + metric.identity, weights, chosen.model_dump(), *([columns] if columns else [])]
+    inputs = [*paths, idf, validation, *features, *([media] if media else [])]
+    target = None if output is None else MergedOutput(Path(output), inputs, recipe, overwrite)
     files = [[path] for path, weight in zip(paths, weights, strict=True) if weight]
-    members = MemberLists(files, given_hardware(None, None, threads).threads)
+    hardware = given_hardware(device, None, threads)
+    headers = Columns(columns)
+    members = MemberLists(files, hardware.threads, headers)
     if not members.clips:
         raise UserError(f"There are no clips in {' or '.join(map(str, paths))}.")
     members.require(members.clips)
@@ -56,19 +71,28 @@ def mbr(
         target.claim(members.clips)
 
     def read(captions: ReferenceSource) -> Mapping[str, Sequence[str]]:
-        return captions if isinstance(captions, Mapping) else read_captions(Path(captions), members.clips)
+        return captions if isinstance(captions, Mapping) else read_captions(Path(captions), members.clips, headers)
 
     hypotheses = ([caption for found in members[clip] for caption, _ in found] for clip in members.clips)
     idf_captions = hypotheses if idf is None else read(idf).values()
-    fusion = LateFusion(utility, [weight for weight in weights if weight], chosen, lambda: idf_of(idf_captions))
-    tuning = fusion.tune(members, metric.spec, {} if validation is None else read(validation))
+    references = {} if validation is None else read(validation)
+    headers.check_all_found()
+    if metric.english_only and validation is None:  # with validation references, tuning checks their language
+        sample = {clip: [own[0].caption for own in members[clip] if own] for clip in islice(members.clips, 20)}
+        if not is_english(sample):
+            warn_if_english_only([metric])
+    resources = gather_resources([utility], members.clips, hardware, features, media)
+    fusion = LateFusion(
+        utility, [weight for weight in weights if weight], chosen, lambda: idf_of(idf_captions), resources
+    )
+    tuning = fusion.tune(members, metric.spec, references)
     if validation is not None:
         if not tuning.captions:
             raise UserError("None of the validation references' clips is in the n-best lists.")
         result = f"{metric.name} {tuning.scores[tuning.scale]:.4f} on {len(tuning.captions)} validation clips"
         print(f"avcap: scale {tuning.scale:g} gives {result}.", file=sys.stderr)
     others = [clip for clip in members.clips if clip not in tuning.captions]
-    decoded = members.map(lambda lists: fusion.choose(lists, tuning.scale), others)
+    decoded = members.map(lambda clip, lists: fusion.choose(clip, lists, tuning.scale), others)
     captions = dict.fromkeys(members.clips, "") | tuning.captions | dict(zip(others, decoded, strict=True))
     if target:
         target.write(captions)
@@ -77,7 +101,9 @@ def mbr(
 
 def command(
     nbest: Annotated[list[Path], typer.Argument(metavar="NBEST...", help="An n-best file or output for each system.")],
-    utility: Annotated[str, typer.Option(help=f"The metric to aim at: {', '.join(UTILITIES)} or module:Class.")],
+    utility: Annotated[
+        str, typer.Option(help=f"The metric to aim at: {', '.join(UTILITIES)}, NAME=MODEL or module:Class.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write, or - to print.")],
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an output that holds something else.")
@@ -96,10 +122,15 @@ def command(
         float | None, typer.Option(help="Divide log-probabilities by the length to this power.")
     ] = None,
     bleu_smoothing: Annotated[float | None, typer.Option(help="Added to the counts of 2-, 3- and 4-grams.")] = None,
+    columns: ColumnsOption = None,
+    media: MediaOption = None,
+    features: FeaturesOption = None,
+    device: DeviceOption = None,
     threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
 ) -> None:
     """Merge n-best lists by minimum Bayes risk (MBR) decoding."""
     given = {"scale": scale, "length_normalisation": length_normalisation, "bleu_smoothing": bleu_smoothing}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     options |= {"overwrite": overwrite, "weights": weights, "idf": idf, "validation": validation, "threads": threads}
-    mbr(nbest, utility, output, **options)
+    options["columns"] = Columns.parse(columns).named
+    mbr(nbest, utility, output, media=media, features=features or (), device=device, **options)

@@ -38,7 +38,7 @@ def modality_attention(
     encoders = [encoder_from_features(entry.features) for entry in system.inputs] if lengths else []
 
     def records(clip_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
-        words = {clip_id: captions[clip_id].split(" ") for clip_id in clip_ids}
+        words = {clip_id: system.vocabulary.words_of(captions[clip_id]) for clip_id in clip_ids}
         encoded = pad_sequence([torch.tensor(system.vocabulary.encode(caption)) for caption in words.values()], True)
         with torch.inference_mode(), runtime.autocast():
             sources, state = model.encode(model.collate([features[clip_id] for clip_id in words]))

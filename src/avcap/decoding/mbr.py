@@ -10,15 +10,19 @@ from avcap.metrics.base import Utility, UtilityContext
 from avcap.metrics.catalog import find_utility
 from avcap.metrics.cider import Idf
 from avcap.metrics.sentences import Sentences
+from avcap.metrics.text import Tokens
 from avcap.metrics.tokenizer import tokenize
 from avcap.settings.scoring import MbrSettings
 
 MAX_HYPOTHESES = 4000  # distinct captions for one clip; time and memory are quadratic in this
 
 
-def make_utility(spec: str, settings: MbrSettings, idf: Callable[[], Idf]) -> Utility:
-    """The utility function of the metric that `spec` names. `idf` is called only if that metric needs it."""
-    return find_utility(spec).load().utility(UtilityContext(idf, settings.bleu_smoothing))
+def make_utility(
+    name: str, settings: MbrSettings, idf_captions: Iterable[Sequence[str]] = ()
+) -> Callable[[Sequence[Tokens]], np.ndarray]:
+    """A metric's utility function, over lists of tokens. Only CIDEr reads `idf_captions`, which has each clip's."""
+    utility = find_utility(name).load().utility(UtilityContext(lambda: idf_of(idf_captions), settings.bleu_smoothing))
+    return lambda sentences: np.asarray(utility(Sentences.of_tokens(sentences)))
 
 
 def idf_of(clips: Iterable[Sequence[str]]) -> Idf:
@@ -37,18 +41,20 @@ def choose(
     utility: Utility,
     scales: Sequence[float],
     length_normalisation: float = 0.0,
+    clip_id: str = "",
 ) -> list[str]:
     """One clip's best caption at each of `scales`, from each system's weight and hypotheses.
 
     Captions with the same tokens are merged, and keep the first one's spelling. Ties go to the more probable caption,
-    then to the earlier one. An empty caption is chosen only if there is no other.
+    then to the earlier one. An empty caption is chosen only if there is no other. `clip_id` is for the utilities that
+    look at the clip.
     """
-    candidates, mass = _merge(systems, np.array(scales, float), length_normalisation)
-    captions = list(candidates.texts)
+    captions, tokens, mass = _merge(systems, np.array(scales, float), length_normalisation)
     if len(captions) < 2:
         return (captions or [""]) * len(scales)
     if len(captions) > MAX_HYPOTHESES:
         raise UserError(f"A clip has {len(captions):,} distinct hypotheses; the limit is {MAX_HYPOTHESES:,}.")
+    candidates = Sentences(captions, tokens, clip_id)
     expected = np.einsum("sr,cr->sc", mass, np.asarray(utility(candidates)))  # `@` would start BLAS's threads
     highest = expected.max(axis=1, keepdims=True)
     tied = expected >= highest - 1e-12 * abs(highest)  # so that rounding errors do not break ties
@@ -57,8 +63,8 @@ def choose(
 
 def _merge(
     systems: Iterable[tuple[float, Sequence[Hypothesis]]], scales: np.ndarray, length_normalisation: float
-) -> tuple[Sentences, np.ndarray]:
-    """The distinct non-empty captions, and their probabilities summed over the systems, as (scales, captions)."""
+) -> tuple[list[str], Sequence[Tokens], np.ndarray]:
+    """The distinct non-empty captions, their tokens, and their summed probabilities as (scales, captions)."""
     indices: dict[tuple[str, ...], int] = {(): 0}  # index 0 collects the empty captions, and is dropped at the end
     captions = [""]
     merged_into: list[int] = []  # for each hypothesis, the index of its distinct caption
@@ -77,7 +83,7 @@ def _merge(
         probabilities.append(weight * posterior(logprobs, scales))
     mass = np.zeros((len(scales), len(captions)))
     np.add.at(mass.T, merged_into, np.hstack(probabilities).T)
-    return Sentences(captions[1:], list(indices)[1:]), mass[:, 1:]
+    return captions[1:], list(indices)[1:], mass[:, 1:]
 
 
 def posterior(logprobs: np.ndarray, scales: np.ndarray) -> np.ndarray:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from avcap.core.errors import UserError
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from numpy.typing import ArrayLike
 
+    from avcap.kernels.runtime import Runtime
     from avcap.metrics.cider import Idf
     from avcap.metrics.sentences import References, Sentences
 
@@ -27,6 +28,28 @@ class UtilityContext(NamedTuple):
     bleu_smoothing: float
 
 
+class Resources(NamedTuple):
+    """What the metrics that run a network need from their caller."""
+
+    start: Callable[[], Runtime] | None = None
+    features: Mapping[str, Mapping[str, ndarray | None]] = {}  # by metric and clip id; None for a clip without pictures
+
+    def start_runtime(self) -> Runtime:
+        import torch
+
+        from avcap.kernels.runtime import Runtime
+
+        return self.start() if self.start else Runtime.start("auto", "auto", torch.get_num_threads())
+
+    def features_for(self, metric: str) -> Mapping[str, ndarray | None]:
+        if metric not in self.features:
+            raise UserError(f"{metric} compares captions with the clips, whose features were not given.")
+        return self.features[metric]
+
+
+NO_RESOURCES = Resources()
+
+
 class Metric:
     """A caption metric, for which higher is better.
 
@@ -35,6 +58,9 @@ class Metric:
     """
 
     name = ""  # of its column in results; by default the class's name in lower case
+    needs_references = True
+    encoder: Any = None  # for built-in metrics that look at the clips: the encoder whose features are in `resources`
+    resources = NO_RESOURCES  # set when it is loaded
 
     def score(self, caption: str, references: Sequence[str]) -> float:
         """The score of one caption. The texts are not tokenised."""
@@ -55,6 +81,13 @@ class Metric:
     def utility(self, context: UtilityContext) -> Utility:
         """The metric as MBR's utility function. Several threads may call the result at once."""
         return lambda found: [[self._checked_score(one, [other]) for other in found.texts] for one in found.texts]
+
+    def fetch(self) -> None:
+        """Download any weights, so that scoring needs no network."""
+
+    def signature(self) -> str:
+        """What decides its scores besides its name, such as a model's revision. It is recorded with them."""
+        return ""
 
     def _checked_score(self, caption: str, references: Sequence[str]) -> float:
         score = self.score(caption, references)

@@ -5,12 +5,15 @@ A built-in metric's module is imported only when it is used, so that planning an
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from avcap.core.code_identity import code_identity
 from avcap.core.errors import UserError, did_you_mean
+from avcap.core.fingerprints import content_of
+from avcap.core.keys import digest
 from avcap.core.user_classes import import_class
-from avcap.metrics.base import Metric
+from avcap.metrics.base import NO_RESOURCES, Metric, Resources
 
 
 class NamedMetric(NamedTuple):
@@ -21,25 +24,37 @@ class NamedMetric(NamedTuple):
     utility_name: str  # MBR's decodings are called mbr-<utility_name>
     path: str  # module:Class
     arguments: tuple[Any, ...] = ()
-    identity: str = ""  # changes when a user's code does; empty for built-in metrics
+    english_only: bool = False
+    has_network: bool = False  # then NAME=MODEL names other weights, which become its last argument
+    given_as: str = ""  # the spec, unless that is a built-in name
+    identity: str = ""  # changes with a user's code or weights; empty for a built-in name
 
     @property
     def spec(self) -> str:
         """What to give `find_metric` to find it again."""
-        return self.name if BUILT_IN.get(self.name) == self else self.path
+        return self.given_as or self.name
 
-    def load(self) -> Metric:
-        return import_class(self.path, Metric, "metric")(*self.arguments)
+    def load(self, resources: Resources = NO_RESOURCES) -> Metric:
+        metric = import_class(self.path, Metric, "metric")(*self.arguments)
+        metric.name, metric.resources = self.name, resources
+        return metric
 
 
+_BERTSCORE = "avcap.embedding_metrics.bertscore:BertScore"
+_SIMILARITY = "avcap.embedding_metrics.clip_similarity:ClipSimilarity"
 BUILT_IN = {
     metric.name: metric
     for metric in (
         *(NamedMetric(f"bleu{n}", f"BLEU-{n}", f"bleu{n}", "avcap.metrics.bleu:Bleu", (n,)) for n in (1, 2, 3)),
         NamedMetric("bleu4", "BLEU-4", "bleu", "avcap.metrics.bleu:Bleu", (4,)),
-        NamedMetric("meteor", "METEOR", "meteor", "avcap.metrics.meteor.metric:Meteor"),
+        NamedMetric("meteor", "METEOR", "meteor", "avcap.metrics.meteor.metric:Meteor", english_only=True),
         NamedMetric("rouge_l", "ROUGE-L", "rouge_l", "avcap.metrics.rouge:RougeL"),
         NamedMetric("cider", "CIDEr", "cider", "avcap.metrics.cider:Cider"),
+        NamedMetric("bertscore", "BERTScore", "bertscore", _BERTSCORE, english_only=True, has_network=True),
+        NamedMetric("siglip2_score", "SigLIP2-S", "siglip2_score", _SIMILARITY, ("siglip2",), has_network=True),
+        NamedMetric(
+            "xclip_score", "X-CLIP-S", "xclip_score", _SIMILARITY, ("xclip",), english_only=True, has_network=True
+        ),
     )
 }
 UTILITIES = {metric.utility_name: metric for metric in BUILT_IN.values()}
@@ -51,7 +66,9 @@ _OTHER_COLUMNS = ("system", "decoding", "split", "clips", "empty_captions", "sig
 
 
 def find_metric(spec: str, what: str = "metric") -> NamedMetric:
-    """The metric that `spec` names: a built-in name, or a user's class as `module:Class`."""
+    """The metric that `spec` names: a built-in name, NAME=MODEL, or a user's class as `module:Class`."""
+    if "=" in spec:
+        return _with_model(spec)
     if ":" in spec:
         return _users_metric(spec, what)
     if found := (BUILT_IN | UTILITIES).get(spec.lower()):
@@ -71,13 +88,40 @@ def find_metrics(specs: Iterable[str], what: str = "metric") -> dict[str, NamedM
     found: dict[str, NamedMetric] = {}
     for metric in (find_metric(spec, what) for spec in specs):
         if (other := found.setdefault(metric.name, metric)) != metric:
-            raise UserError(f"{other.path} and {metric.path} are both called {metric.name!r}. Set `name` in one class.")
+            raise UserError(f"{other.spec} and {metric.spec} are both called {metric.name!r}. Rename one.")
     return found
 
 
 def describe_column(name: str) -> NamedMetric:
     """The metric behind a column of stored scores, which can be shown without the code that computed it."""
+    for metric in BUILT_IN.values():
+        if metric.has_network and (model := name.removeprefix(f"{metric.name}-")) != name:
+            return NamedMetric(name, f"{metric.title} ({model})", name, "")
     return BUILT_IN.get(name) or NamedMetric(name, name, name, "")
+
+
+def metric_encoders(specs: Iterable[str]) -> dict[str, Any]:
+    """The encoders whose features these metrics need, by each metric's name."""
+    loaded = (metric.load() for metric in find_metrics(specs).values() if metric.has_network)
+    return {metric.name: metric.encoder for metric in loaded if metric.encoder}
+
+
+def _with_model(spec: str) -> NamedMetric:
+    base_name, _, model = spec.partition("=")
+    base = BUILT_IN.get(base_name.lower())
+    if not (base and base.has_network and model):
+        names = ", ".join(name for name, metric in BUILT_IN.items() if metric.has_network)
+        raise UserError(f"Cannot use the metric {spec!r}. In NAME=MODEL, NAME is one of {names}.")
+    folder = Path(model.partition("#")[0])
+    files = sorted(x for x in folder.iterdir() if x.is_file() and x.name[0] != ".") if folder.is_dir() else []
+    name = f"{base.name}-" + re.sub(r"\W+", "-", Path(model).name.replace("#", "-L"))[:64]
+    return describe_column(name)._replace(
+        path=base.path,
+        arguments=(*base.arguments, model),
+        has_network=True,
+        given_as=spec,
+        identity=digest([model, content_of(folder, files) if files else ""]),
+    )
 
 
 def _users_metric(path: str, what: str) -> NamedMetric:
@@ -87,4 +131,4 @@ def _users_metric(path: str, what: str) -> NamedMetric:
         raise UserError(f"{path} is called {name!r}. That goes into file names: use letters, digits, '+', '_' and '-'.")
     if name.lower() in (*BUILT_IN, *UTILITIES, *_OTHER_COLUMNS) or name.endswith(("_low", "_high", "_p")):
         raise UserError(f"{path} is called {name!r}, which clashes with avcap's own columns. Set `name` in the class.")
-    return NamedMetric(name, name, name, path, identity=code_identity(kind))
+    return NamedMetric(name, name, name, path, given_as=path, identity=code_identity(kind))

@@ -19,8 +19,9 @@ def table_lines(evaluations: Sequence[Evaluation]) -> Iterator[str]:
     rows = [["system", *baseline.scores]]
     for evaluation in evaluations:
         rows.append([evaluation.system, *(_cell(evaluation, name) for name in evaluation.scores)])
-        if evaluation is not baseline and (tests := compare(evaluation, baseline).values()):
-            rows.append(["  against the first", *(f"{test.difference:+.4f} p={test.p_value:.3f}" for test in tests)])
+        if evaluation is not baseline and (tests := compare(evaluation, baseline)):
+            cells = {name: f"{test.difference:+.4f} p={test.p_value:.3f}" for name, test in tests.items()}
+            rows.append(["  against the first", *(cells.get(name, "") for name in evaluation.scores)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -1,22 +1,25 @@
 """Scores with what a paper needs beside them: confidence intervals, paired tests, and a signature of the setup."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
-from avcap.core.errors import UserError
+from avcap.core.errors import UserError, some
 from avcap.formats.outputs import read_output
 from avcap.metrics import bootstrap
+from avcap.metrics.base import NO_RESOURCES, Resources
+from avcap.metrics.catalog import NamedMetric, find_metrics
+from avcap.metrics.language import ENGLISH, choose_tokenizer
 from avcap.metrics.official import OfficialScorer
 from avcap.metrics.scorer import Scorer, check_ids
 from avcap.metrics.settings import ScoreSettings
-from avcap.metrics.tokenizer import tokenize
 
 ONE_CLIP_NOTE = "CIDEr is undefined for a single clip: it weighs words by how few of the clips' references use them."
 
@@ -50,17 +53,55 @@ class Comparison(NamedTuple):
 class Evaluator:
     """Evaluates any number of systems against one set of references."""
 
-    def __init__(self, references: Mapping[str, Sequence[str]], split: str, settings: ScoreSettings) -> None:
+    def __init__(
+        self,
+        references: Mapping[str, Sequence[str]],
+        split: str,
+        settings: ScoreSettings,
+        resources: Resources = NO_RESOURCES,
+    ) -> None:
         self._split, self._settings = split, settings
-        self._scorer = Scorer(references, settings.metrics)
-        self._official = OfficialScorer(references, list(self._scorer.metrics)) if settings.official else None
         self._clips = dict.fromkeys(sorted(references))  # so that resampling does not depend on a file's order
-        digest = sha256(json.dumps([[clip, sorted(references[clip])] for clip in self._clips]).encode()).hexdigest()
-        package = "pycocoevalcap" if settings.official else "avcap"
-        self._signature = (
-            f"{package}:{version(package)}|tok:ptb-3.4.1|meteor:1.5|split:{split}|clips:{len(references)}"
-            f"|refs:{digest[:8]}|bootstrap:{settings.bootstrap_samples}|ci:{settings.confidence:g}|seed:{settings.seed}"
+        self._tokenizer = tokenizer = choose_tokenizer(settings.tokenizer, references)
+        self._metrics = find_metrics(settings.metrics)
+        undefined = {name: why for name, metric in self._metrics.items() if (why := self._why_undefined(metric))}
+        specs = [metric.spec for name, metric in self._metrics.items() if name not in undefined]
+        self._scorer = Scorer(references, specs, resources, tokenizer)
+        self._official = (
+            OfficialScorer(references, list(self._scorer.metrics), tokenizer) if settings.official else None
         )
+        self._signature = self._sign(references)
+        self._note = " ".join([*undefined.values(), *self._notes_on_pictures(resources)])
+
+    def _why_undefined(self, metric: NamedMetric) -> str:
+        if metric.english_only and self._tokenizer is not ENGLISH:
+            cure = f"Name a model for their language, as {metric.name}=MODEL."
+            cure = cure if metric.has_network else "To compute it as pycocoevalcap would, choose the tokenizer ptb."
+            return f"{metric.title} does not apply: it is made for English, and the references are not English. {cure}"
+        return ONE_CLIP_NOTE if metric.name == "cider" and len(self._clips) == 1 else ""
+
+    def _notes_on_pictures(self, resources: Resources) -> Iterator[str]:
+        for name, features in resources.features.items():
+            if name in self._scorer.metrics and (blind := [clip for clip in self._clips if features[clip] is None]):
+                yield f"Clips without pictures have a {self._metrics[name].title} of 0: {some(blind)}."
+
+    def _sign(self, references: Mapping[str, Sequence[str]]) -> str:
+        texts = [[clip, sorted(normalize("NFC", text) for text in references[clip])] for clip in self._clips]
+        package, settings = "pycocoevalcap" if self._official else "avcap", self._settings
+        fields = {package: version(package), "tok": self._tokenizer.name}
+        fields["meteor"] = "1.5" if self._tokenizer is ENGLISH else "none"
+        for name, metric in self._scorer.metrics.items():
+            if parts := [part for part in (metric.signature(), self._metrics[name].identity[:8]) if part]:
+                fields[name] = "+".join(parts)
+        fields |= {
+            "split": self._split,
+            "clips": str(len(references)),
+            "refs": sha256(json.dumps(texts).encode()).hexdigest()[:8],
+            "bootstrap": str(settings.bootstrap_samples),
+            "ci": f"{settings.confidence:g}",
+            "seed": str(settings.seed),
+        }
+        return "|".join(f"{key}:{value}" for key, value in fields.items())
 
     def evaluate(self, captions: Path | Mapping[str, str], system: str = "", decoding: str = "given") -> Evaluation:
         """`captions` is a caption for each id, or a file of them. Of an n-best list, the first hypothesis counts."""
@@ -71,13 +112,11 @@ class Evaluator:
         check_ids(captions, self._clips, source)
         ordered = [captions[clip] for clip in self._clips]
         statistics = self._scorer.statistics(list(self._clips), ordered)
-        scores: dict[str, float | None] = {**self._scorer.total(statistics)}
+        scores: dict[str, float | None] = dict.fromkeys(self._metrics) | self._scorer.total(statistics)
         if self._official:
             scores |= self._official.corpus(captions)
-        resampled, note = {}, ""
-        if len(ordered) == 1 and "cider" in scores:
-            scores["cider"], note = None, ONE_CLIP_NOTE
-        if len(ordered) > 1 and self._settings.bootstrap_samples:
+        resampled = {}
+        if statistics and len(ordered) > 1 and self._settings.bootstrap_samples:
             resampled = bootstrap.resample(
                 self._scorer.metrics, statistics, self._settings.bootstrap_samples, self._settings.seed
             )
@@ -88,9 +127,9 @@ class Evaluator:
             clips=len(ordered),
             scores=scores,
             intervals={name: bootstrap.interval(draws, self._settings.confidence) for name, draws in resampled.items()},
-            empty_captions=sum(not tokenize(caption) for caption in ordered),
+            empty_captions=sum(not self._tokenizer.split(caption) for caption in ordered),
             signature=self._signature,
-            note=note,
+            note=self._note,
             resampled=resampled,
         )
 

@@ -7,8 +7,10 @@ import threading
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from avcap.core.errors import UserError
+from avcap.metrics.language import ENGLISH, Tokenizer
 from avcap.metrics.meteor.resources import installed_file
 
 # Force an English locale: under a German one METEOR prints decimal commas, and under a Turkish one I lowers wrongly.
@@ -19,14 +21,14 @@ _JAVA = ["java", *_LOCALE, "-Dfile.encoding=UTF-8"]
 class OfficialScorer:
     """Gives those of `metrics` that pycocoevalcap has. METEOR's Java process lives as long as this object."""
 
-    def __init__(self, references: Mapping[str, Sequence[str]], metrics: Sequence[str]) -> None:
+    def __init__(self, references: Mapping[str, Sequence[str]], metrics: Sequence[str], tokenizer: Tokenizer) -> None:
         if not shutil.which("java"):
             raise UserError(
                 "Official scoring runs pycocoevalcap, which needs Java, and there is no java on PATH. Install it "
                 "(conda install -c conda-forge openjdk), or use avcap's own metrics, which give the same scores."
             )
-        self._metrics = metrics
-        self._references = _tokenize_clips(references)
+        self._metrics, self._tokenizer = metrics, tokenizer
+        self._references = self._tokenize(references)
         self._meteor: Any = _start_meteor() if "meteor" in metrics else None
 
     def corpus(self, captions: Mapping[str, str]) -> dict[str, float]:
@@ -35,7 +37,7 @@ class OfficialScorer:
         from pycocoevalcap.rouge.rouge import Rouge
 
         references = self._references
-        results = _tokenize_clips({clip: [captions[clip]] for clip in references})
+        results = self._tokenize({clip: [captions[clip]] for clip in references})
         bleus, _ = Bleu(4).compute_score(references, results, verbose=0)
         scores = {f"bleu{order}": score for order, score in enumerate(bleus, start=1)}
         for name, scorer in (("rouge_l", Rouge()), ("cider", Cider()), ("meteor", self._meteor)):
@@ -47,6 +49,14 @@ class OfficialScorer:
                         scorer.lock.release()  # it fails with the lock held, and its destructor would then hang
                     raise UserError(f"pycocoevalcap failed to compute {name}: {error}") from error
         return {name: float(score) for name, score in scores.items() if name in self._metrics}
+
+    def _tokenize(self, clips: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """pycocoevalcap's own tokeniser is for English. For other languages, its scorers get our tokens."""
+        texts = [normalize("NFC", caption) for captions in clips.values() for caption in captions]
+        lines = iter(
+            java_tokenize(texts) if self._tokenizer is ENGLISH else map(" ".join, map(self._tokenizer.split, texts))
+        )
+        return {clip: list(islice(lines, len(captions))) for clip, captions in clips.items()}
 
 
 def _java_environment() -> dict[str, str]:
@@ -90,8 +100,3 @@ def java_tokenize(captions: Sequence[str]) -> list[str]:
     if run.returncode or len(lines) != len(captions):
         raise UserError(f"pycocoevalcap's tokeniser failed: {run.stderr.strip()[-500:]}")
     return [" ".join(word for word in line.rstrip().split(" ") if word not in PUNCTUATIONS) for line in lines]
-
-
-def _tokenize_clips(clips: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    lines = iter(java_tokenize([caption for captions in clips.values() for caption in captions]))
-    return {clip: list(islice(lines, len(captions))) for clip, captions in clips.items()}

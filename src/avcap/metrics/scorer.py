@@ -5,21 +5,35 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from avcap.core.errors import UserError, some
+from avcap.metrics.base import NO_RESOURCES, Resources
 from avcap.metrics.catalog import DEFAULT_METRICS, find_metrics
+from avcap.metrics.language import ENGLISH, Tokenizer, choose_tokenizer, warn_if_english_only
 from avcap.metrics.sentences import References, Sentences
 
 
 class Scorer:
     """Takes raw text, and gives scores by each metric's name. CIDEr's IDF comes from all of `references`."""
 
-    def __init__(self, references: Mapping[str, Sequence[str]], metrics: Sequence[str] = DEFAULT_METRICS) -> None:
-        self.metrics = {name: metric.load() for name, metric in find_metrics(metrics).items()}
+    def __init__(
+        self,
+        references: Mapping[str, Sequence[str]],
+        metrics: Sequence[str] = DEFAULT_METRICS,
+        resources: Resources = NO_RESOURCES,
+        tokenizer: Tokenizer | None = None,
+    ) -> None:
+        """By default, the tokeniser is chosen by the language of the references."""
+        named = find_metrics(metrics)
+        self.metrics = {name: metric.load(resources) for name, metric in named.items()}
         if not references:
             raise UserError("There are no reference captions to score against.")
-        if bare := [clip for clip, captions in references.items() if not captions]:
+        bare = [clip for clip, captions in references.items() if not captions]
+        if bare and any(metric.needs_references for metric in self.metrics.values()):
             raise UserError(f"These clips have no reference caption: {some(bare)}.")
         self._indices = {clip: index for index, clip in enumerate(references)}
-        tokenized = References(references.values())
+        self._tokenizer = tokenizer or choose_tokenizer("auto", references)
+        if self._tokenizer is not ENGLISH:
+            warn_if_english_only(named.values())
+        tokenized = References(references.values(), self._tokenizer.split, list(references))
         self._prepared = {name: metric.prepare(tokenized) for name, metric in self.metrics.items()}
 
     def corpus(self, captions: Mapping[str, str]) -> dict[str, float]:
@@ -35,7 +49,7 @@ class Scorer:
     def statistics(self, clips: Sequence[str], captions: Sequence[str]) -> dict[str, np.ndarray]:
         """Each metric's sufficient statistics, with a row for each caption."""
         indices = np.array([self._indices[clip] for clip, _ in zip(clips, captions, strict=True)], np.int64)
-        sentences = Sentences(captions)
+        sentences = Sentences(captions, [*map(self._tokenizer.split, captions)])
         return {name: np.asarray(prepared(sentences, indices), float) for name, prepared in self._prepared.items()}
 
     def total(self, statistics: Mapping[str, np.ndarray]) -> dict[str, float]:

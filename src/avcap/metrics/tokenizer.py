@@ -1,9 +1,14 @@
-"""The tokenisation that pycocoevalcap applies: Penn Treebank tokens, in lower case, without punctuation."""
+"""Splitting captions into lower-case tokens without punctuation.
+
+`tokenize_english` is pycocoevalcap's Penn Treebank tokenisation. `tokenize` extends it to every script, and is the
+same for ASCII text.
+"""
 
 import re
+import unicodedata
 
 from avcap.core.errors import UserError
-from avcap.metrics import treebank
+from avcap.metrics import scripts, treebank
 
 MAX_CHARACTERS = 10_000
 
@@ -30,16 +35,32 @@ _PARENTHESES = str.maketrans({"(": "-lrb-", ")": "-rrb-"})
 
 
 def tokenize(caption: str) -> list[str]:
-    """The tokens of `caption`. Line breaks count as spaces."""
-    if len(caption) > MAX_CHARACTERS:
-        raise UserError(f"The caption that begins {caption[:40]!r} is over {MAX_CHARACTERS:,} characters long.")
+    """The tokens of a caption in any language. Where a script has no spaces, each character is a token."""
+    if caption.isascii():
+        return tokenize_english(caption)
+    _check_length(caption)
+    tokens = []
+    for latin_text, token in scripts.split_non_latin(scripts.fold(caption)):
+        tokens += tokenize_english(latin_text) if latin_text.strip() else []
+        tokens += [token.lower()] if token else []
+    return tokens
+
+
+def tokenize_english(caption: str) -> list[str]:
+    """The tokens that pycocoevalcap gives for the caption in composed (NFC) form. Line breaks count as spaces."""
+    _check_length(caption)
     body = caption.removesuffix(".")
     if _PLAIN_CAPTION.fullmatch(body):  # a shortcut for most captions, which are only letters and spaces
         words = body.lower().split()
         abbreviated = body != caption and words and (len(words[-1]) == 1 or words[-1] in _ABBREVIATIONS)
         if not abbreviated and _SPLIT_WORDS.isdisjoint(words):
             return words
-    return _scan(" ".join(caption.splitlines()) + "\n")
+    return _scan(" ".join(unicodedata.normalize("NFC", caption).splitlines()) + "\n")
+
+
+def _check_length(caption: str) -> None:
+    if len(caption) > MAX_CHARACTERS:
+        raise UserError(f"The caption that begins {caption[:40]!r} is over {MAX_CHARACTERS:,} characters long.")
 
 
 def _scan(text: str) -> list[str]:

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from avcap.metrics.scripts import has_unspaced_words, join_tokens, split_joined
 
 PAD, SOS, EOS, UNK = range(4)
 RESERVED = 4
@@ -22,7 +25,17 @@ class Vocabulary:
         return [SOS, *(self._ids.get(word, UNK) for word in caption), EOS]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return " ".join(self.words[index - RESERVED] for index in ids if index >= RESERVED)
+        words = [self.words[index - RESERVED] for index in ids if index >= RESERVED]
+        return " ".join(words) if self._needs_spaces else join_tokens(words)
+
+    def words_of(self, decoded: str) -> list[str]:
+        """The words that `decode` made this caption from."""
+        return decoded.split(" ") if self._needs_spaces else split_joined(decoded)
+
+    @cached_property
+    def _needs_spaces(self) -> bool:
+        """A model stored by 0.2.0 may have learnt Chinese in words or phrases, which only spaces keep apart."""
+        return has_unspaced_words(self.words)
 
     def __len__(self) -> int:
         return RESERVED + len(self.words)

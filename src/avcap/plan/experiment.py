@@ -8,6 +8,7 @@ from avcap.core.errors import UserError
 from avcap.core.keys import as_key, digest, readable_key
 from avcap.core.settings import validated
 from avcap.encoders.imported import Imported
+from avcap.metrics.catalog import find_metrics, metric_encoders
 from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.lengths import length_limits
 from avcap.plan.texts import TextPlan
@@ -60,9 +61,15 @@ class Plan:
         self.waiting = [name for name in declared if name not in self.systems]
         if not self.systems:
             raise UserError("Every system is pre-trained, but no data is named under `pretraining`.")
-        stored = [x for system in self.systems.values() if system.reads == "features" for x in system.encoders.values()]
+        utilities = settings.mbr.utilities if any(system.members for system in self.systems.values()) else ()
+        metrics = find_metrics([*settings.scoring.metrics, *utilities])
+        self.network_metrics = {name: metric for name, metric in metrics.items() if metric.has_network}
+        self.scoring_encoders = list(metric_encoders(settings.scoring.metrics).values())
+        stored = [
+            x for system in self.systems.values() for x in system.stored_encoders.values()
+        ] + self.scoring_encoders
         self.encoders = {self.feature_name(encoder): encoder for encoder in stored}
-        used = [encoder for system in self.systems.values() for encoder in system.encoders.values()]
+        used = [encoder for system in self.systems.values() for encoder in system.encoders.values()] + stored
         self.networks = {self.feature_name(encoder): encoder for encoder in used if encoder.is_network}
 
         if not settings.dataset.videos and (own := [e.model for e in used if not isinstance(e, Imported)]):

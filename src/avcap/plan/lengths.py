@@ -5,6 +5,7 @@ from math import ceil
 from typing import Any
 
 from avcap.core.clips import Dataset
+from avcap.metrics.scripts import count_words
 from avcap.settings.captioner import MOST_SEARCHED_WORDS, SearchSettings, TrainingSettings
 
 USUAL_SHARE = 0.95  # the usual length is this quantile, so that a few outliers do not count
@@ -24,5 +25,5 @@ def length_limits(datasets: Iterable[Dataset]) -> dict[str, Any]:
 
 def _usual_length(dataset: Dataset) -> int:
     ids = sorted(clip.id for clip in dataset.clips if clip.split == "train")
-    lengths = sorted(len(text.split()) for i in ids[:: len(ids) // MOST_CLIPS + 1] for text in dataset.captions[i])
+    lengths = sorted(count_words(text) for i in ids[:: len(ids) // MOST_CLIPS + 1] for text in dataset.captions[i])
     return lengths[int(USUAL_SHARE * len(lengths))] if lengths else 0

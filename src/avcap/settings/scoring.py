@@ -1,4 +1,4 @@
-"""Settings of minimum Bayes risk (MBR) decoding."""
+"""Settings of scoring and of minimum Bayes risk (MBR) decoding."""
 
 from typing import Any, Literal
 
@@ -6,6 +6,9 @@ from pydantic import Field, NonNegativeFloat, ValidationError, ValidatorFunction
 
 from avcap.core.settings import Settings
 from avcap.metrics.catalog import NamedMetric, find_metrics
+from avcap.metrics.settings import ScoreSettings
+
+__all__ = ["MbrSettings", "ScoreSettings"]
 
 
 class MbrSettings(Settings):

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
+from avcap.embedding_metrics.resources import gather_resources
 from avcap.formats.spreadsheet import write_csv
 from avcap.formats.system_outputs import SystemOutput
 from avcap.metrics.evaluate import Evaluation, Evaluator, compare
 from avcap.metrics.settings import ScoreSettings
+from avcap.settings.hardware import Hardware
 from avcap.stages.coverage import read_selection
 
 COMPARISON_COLUMNS = ["split", "system", "decoding", "baseline", "baseline_decoding", "metric", "difference", "p_value"]
@@ -19,10 +21,15 @@ def score_all(
     settings: ScoreSettings,
     scores: Path,
     comparisons: Path,
+    hardware: Hardware | None = None,
+    features: Sequence[Path] = (),
 ) -> None:
     """Score each (system, decoding, split, files), and run the paired test on every two of the same split."""
     references = read_selection(selection)
-    evaluators = {split: Evaluator(references[split], split, settings) for split in {own[2] for own in decodings}}
+    splits = {split for _, _, split, _ in decodings}
+    clips = [clip for split in splits for clip in references[split]]
+    resources = gather_resources(settings.metrics, clips, hardware or Hardware(), features)
+    evaluators = {split: Evaluator(references[split], split, settings, resources) for split in splits}
     evaluations: list[Evaluation] = []
     for system, decoding, split, files in decodings:
         captions = SystemOutput([Path(file) for file in files]).first_captions(references[split])

@@ -60,7 +60,7 @@ def _system(job: Job) -> System:
 def _inputs(job: Job, system: System, **more: Any) -> Inputs:
     return Inputs(
         captions=read_selection(Path(job.input.selection)),
-        feature_shards=_divided(paths(job.input.features), len(system.encoders)),
+        feature_shards=_divided(paths(job.input.features), len(system.stored_encoders)),
         member_lists=_divided(paths(job.input.member_lists), len(system.members)),
         made_from=job.record.made_from,
         is_forced=job.is_forced,

@@ -132,6 +132,11 @@ class System(Settings):
         return cls.rules or (f"build_{cls.__name__.lower()}", f"generate_{cls.__name__.lower()}")
 
     @property
+    def stored_encoders(self) -> Mapping[str, AnyEncoder]:
+        """Those whose stored features its jobs read."""
+        return self.encoders if self.reads == "features" else {}
+
+    @property
     def decodings(self) -> list[str]:
         """One set of captions is written and scored for each."""
         return [self.decoding]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -17,16 +17,19 @@ from avcap.core.errors import UserError, did_you_mean
 from avcap.core.fingerprints import file_digest
 from avcap.core.settings import Name, Settings, validated
 from avcap.formats.outputs import Hypothesis, write_captions
-from avcap.metrics.catalog import find_utility
+from avcap.metrics.base import Resources
+from avcap.metrics.catalog import find_utility, metric_encoders
 from avcap.settings.captioner import Rate
 from avcap.settings.experiment import Listed
 from avcap.settings.hardware import Hardware, Precision
 from avcap.settings.scoring import MbrSettings
 from avcap.systems.base import Describe, System, has_input
 from avcap.systems.folders import FORMAT_VERSION, OpenOptions, read_description
-from avcap.systems.planning import EntryContext
+from avcap.systems.planning import AnyEncoder, EntryContext
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from avcap.kernels.runtime import Runtime
     from avcap.metrics.cider import Idf
     from avcap.models.batch import ClipFeatures
@@ -52,18 +55,19 @@ class LateSystem(System):
     is_tuned: bool = True
 
     files, subfolders, description = (IDF, VALIDATION), (MEMBERS,), DESCRIPTION
-    reads, writes, workload = "lists", ("choices",), "light"
+    reads, writes = "lists", ("choices",)
     rules = "tune_late", "mbr_system"
 
     @classmethod
     def of(cls, members: Sequence[System], weights: Sequence[float], name: str = "late", **settings: Any) -> Self:
         if weights and len(weights) != len(members):
             raise UserError(f"There are {len(weights)} weights for {len(members)} models. Give one for each.")
+        encoders = {f"{k}/{key}": x for k, member in enumerate(members) for key, x in member.encoders.items()}
         return cls(
             name=name,
             members=tuple(members),
             weights=tuple(weights) or (1.0,) * len(members),
-            encoders={f"{k}/{key}": x for k, member in enumerate(members) for key, x in member.encoders.items()},
+            encoders=encoders | metric_encoders(settings["mbr"].utilities),
             precision="float32" if all(member.precision == "float32" for member in members) else "auto",
             **settings,
         )
@@ -113,7 +117,8 @@ class LateSystem(System):
         return cls.of(members, options.weights, mbr=mbr, idf_captions=options.idf, is_tuned=False)
 
     def key(self) -> dict[str, Any]:
-        return self.model_dump(include={"weights", "screen", "mbr"}) | {
+        precision = {"precision"} if self.workload == "inference" else set()
+        return self.model_dump(include={"weights", "screen", "mbr", *precision}) | {
             "version": 1,
             "members": [(member.name, member.generation_key()) for member in self.members],
             "code": [metric.identity for metric in self.mbr.named_utilities.values()],
@@ -121,11 +126,21 @@ class LateSystem(System):
 
     def fingerprint(self) -> list[Any]:
         own = [self.mbr, *(file_digest(self.folder / name) for name in (DESCRIPTION, IDF))] if self.is_tuned else []
-        return [*own, *(part for member in self.members for part in member.fingerprint())]
+        code = [metric.identity for metric in self.mbr.named_utilities.values() if metric.identity]
+        return [*own, *code, *(part for member in self.members for part in member.fingerprint())]
 
     def at_precision(self, precision: Precision) -> Self:
         members = tuple(member.at_precision(precision) for member in self.members)
         return self.model_copy(update={"precision": precision, "members": members})
+
+    @property
+    def workload(self) -> str:  # type: ignore[override]
+        return "inference" if any(metric.has_network for metric in self.mbr.named_utilities.values()) else "light"
+
+    @property
+    def stored_encoders(self) -> dict[str, AnyEncoder]:
+        """Those of the utilities that look at the clip. In `encoders` they follow the members'."""
+        return {name: encoder for name, encoder in self.encoders.items() if "/" not in name}
 
     @property
     def decodings(self) -> list[str]:
@@ -150,12 +165,14 @@ class LateSystem(System):
 
         lists, validation = MemberLists(inputs.member_lists, hardware.threads), inputs.captions["val"]
         training_idf = cache(lambda: idf_of(inputs.captions["train"].values()))
+        resources = self._resources(inputs.features(validation), hardware.start)
         decodings: dict[str, dict[str, Any]] = {}
         captions = {}
         for utility, metric in self.mbr.named_utilities.items():
-            are_kept = lists.screen(self.screen, metric.spec, validation)
+            are_kept = lists.screen(self.screen, metric.spec, validation, resources)
             weights = [weight * is_kept for weight, is_kept in zip(self.weights, are_kept, strict=True)]
-            tuning = LateFusion(metric.spec, weights, self.mbr, training_idf).tune(lists, metric.spec, validation)
+            fusion = LateFusion(metric.spec, weights, self.mbr, training_idf, resources)
+            tuning = fusion.tune(lists, metric.spec, validation)
             captions[utility] = tuning.captions
             decodings[utility] = {
                 "utility": metric.spec,
@@ -184,13 +201,14 @@ class LateSystem(System):
 
         lists, clips = MemberLists(inputs.member_lists, hardware.threads), inputs.captions["test"]
         lists.require(clips)
+        resources = self._resources(inputs.features(clips), hardware.start)
         decodings = read_description(self.folder, DESCRIPTION)["decodings"]
         validation, fusions = json.loads((self.folder / VALIDATION).read_bytes()), []
         for k, (utility, metric) in enumerate(self.mbr.named_utilities.items()):
             tuned = decodings[utility]
             kept = dict(zip(tuned["members"], tuned["weights"], strict=True))
             weights = [weight * (x.name in kept) for x, weight in zip(self.members, self.weights, strict=True)]
-            fusions.append((LateFusion(metric.spec, weights, self.mbr, self._idf), tuned["scale"]))
+            fusions.append((LateFusion(metric.spec, weights, self.mbr, self._idf, resources), tuned["scale"]))
             choices = {
                 "version": 1,
                 "utility": utility,
@@ -203,18 +221,22 @@ class LateSystem(System):
             write_text(outputs.choices[k], json.dumps(choices, indent=2) + "\n")
             if "val" in outputs.splits:
                 write_captions(outputs.captions["val"][k], validation[utility].items())
-        by_clip = lists.map(lambda own: [fusion.choose(own, scale) for fusion, scale in fusions], clips)
+        by_clip = lists.map(lambda clip, own: [fusion.choose(clip, own, scale) for fusion, scale in fusions], clips)
         for path, captions in zip(outputs.captions["test"], zip(*by_clip, strict=True), strict=True):
             write_captions(path, zip(clips, captions, strict=True))
 
     def load(self, runtime: Runtime) -> Describe:
         from avcap.decoding.late_fusion import LateFusion
 
-        fusion, scale = LateFusion(self.mbr.utilities[0], self.weights, self.mbr, self._idf), float(self.mbr.scale)
+        seen: dict[str, np.ndarray | None] = {}  # the utility's features of the clips under way
+        resources = Resources(lambda: runtime, dict.fromkeys(self.stored_encoders, seen))
+        fusion = LateFusion(self.mbr.utilities[0], self.weights, self.mbr, self._idf, resources)
         members = [member.load(runtime) for member in self.members]
         bounds = list(pairwise(accumulate((len(member.encoders) for member in self.members), initial=0)))
 
         def describe(clips: Mapping[str, ClipFeatures]) -> Iterator[tuple[str, list[Hypothesis]]]:
+            seen.clear()
+            seen.update((clip_id, features[-1]) for clip_id, features in clips.items() if self.stored_encoders)
             lists = []
             for member, (start, end) in zip(members, bounds, strict=True):
                 own = {clip_id: features[start:end] for clip_id, features in clips.items()}
@@ -222,9 +244,13 @@ class LateSystem(System):
                 lists.append(dict(member(own)) if own else {})
             for clip_id in clips:
                 if any(hypotheses := [found.get(clip_id, []) for found in lists]):
-                    yield clip_id, [Hypothesis(fusion.choose(hypotheses, scale), 0.0)]
+                    yield clip_id, [Hypothesis(fusion.choose(clip_id, hypotheses, float(self.mbr.scale)), 0.0)]
 
         return describe
+
+    def _resources(self, clips: Mapping[str, ClipFeatures], start: Callable[[], Runtime]) -> Resources:
+        by_metric = {name: {i: own[k] for i, own in clips.items()} for k, name in enumerate(self.stored_encoders)}
+        return Resources(start, by_metric)
 
     def _idf(self) -> Idf:
         from safetensors.numpy import load_file
