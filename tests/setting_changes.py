@@ -22,6 +22,13 @@ CHANGES = {
     "device": ("cpu", NOTHING),
     "precision": ("float32", NETWORK_FEATURES),
     "systems": ("[colour, colour+mfcc]", SCORES),
+    "seeds": ("[1]", TRAINING),
+    "sweep": ("{search.beam: [3]}", SEARCH),
+    "evaluate_on": (
+        "{other: {clips: data/clips.csv, captions: data/captions.csv}}",
+        MEDIA - {"selection", "train_system", "tune_late"} | {"selection_elsewhere"},
+    ),
+    "report.best_by": ("meteor", TABLE),
     "published": ("{source: a paper, encoders: {}, results: []}", TABLE),
     "report.splits": ("val", SCORES),
     "dataset.name": ("other", MEDIA | {"weights"}),

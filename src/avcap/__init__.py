@@ -1,6 +1,7 @@
 """Learn to describe videos from what they show and how they sound."""
 
 from avcap.commands.caption import caption
+from avcap.commands.compare import compare, results
 from avcap.commands.features import features
 from avcap.commands.init import init
 from avcap.commands.mbr import mbr
@@ -9,4 +10,16 @@ from avcap.commands.run import run
 from avcap.commands.score import score, score_systems
 from avcap.core.errors import UserError
 
-__all__ = ["UserError", "caption", "features", "init", "mbr", "memory", "run", "score", "score_systems"]
+__all__ = [
+    "UserError",
+    "caption",
+    "compare",
+    "features",
+    "init",
+    "mbr",
+    "memory",
+    "results",
+    "run",
+    "score",
+    "score_systems",
+]

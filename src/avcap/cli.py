@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from avcap.commands import caption, features, init, mbr, memory, run, score
+from avcap.commands import caption, compare, features, init, mbr, memory, run, score
 from avcap.core.errors import UserError
 from avcap.core.interrupts import exit_at_once_on_interrupt
 from avcap.kernels.host import tune_own_process
@@ -24,6 +24,7 @@ app.command("caption")(caption.command)
 app.command("memory")(memory.command)
 app.command("mbr")(mbr.command)
 app.command("score")(score.command)
+app.command("compare")(compare.command)
 
 
 def main() -> None:

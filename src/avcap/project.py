@@ -38,4 +38,7 @@ def with_public_dataset(config: Mapping[str, Any]) -> dict[str, Any]:
     result = {**config, "dataset": filled(config.get("dataset") or {})}
     if isinstance(config.get("pretraining"), Mapping):
         result["pretraining"] = {key: filled(dataset) for key, dataset in config["pretraining"].items()}
+    if isinstance(others := config.get("evaluate_on"), Mapping):
+        named = {key: {"name": key, **(x or {})} if isinstance(x or {}, Mapping) else x for key, x in others.items()}
+        result["evaluate_on"] = {key: filled(dataset) for key, dataset in named.items()}
     return result

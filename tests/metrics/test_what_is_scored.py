@@ -147,7 +147,7 @@ def test_the_last_of_several_files_does_not_win():
     selection = write("selection.json", {"captions": {"test": {i: [text] for i, text in TRUTH.items()}}})
     decodings = [("theirs", "outside", "test", [write("1.json", SAID), write("2.json", {"b": "x"})])]
     with pytest.raises(UserError, match=r"2.json repeats clips of 1.json, such as 'b'"):
-        score_all(decodings, selection, ScoreSettings(), Path("scores.csv"), Path("tests.csv"))
+        score_all(decodings, selection, ScoreSettings(), Path("scores.csv"))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from avcap.plan.experiment import Plan
 from avcap.report.outline import outline
 from avcap.report.page import RunFiles, write_page
 from avcap.stages.coverage import read_statuses, select_clips
-from avcap.stages.score import score_all
+from avcap.stages.score import score_all, summarise
 
 
 @pytest.fixture(scope="session")
@@ -45,12 +45,15 @@ def page_of(tmp_path, video):
             write_captions(file, ({i: own[0] for i, own in references.items()} | said.get(name, {})).items())
         scores, comparisons = tmp_path / "scores.csv", tmp_path / "comparisons.csv"
         decodings = [(*key, shown, files) for key, files in outputs.items()]
-        score_all(decodings, selection, plan.settings.scoring, scores, comparisons)
+        runs, summary = score_all(decodings, selection, plan.settings.scoring, scores), tmp_path / "summary.csv"
+        summarise(runs, {x: x for x in plan.systems}, plan.settings.scoring, summary, comparisons, tmp_path / "samples")
         explained = {name: tmp_path / f"{name}.jsonl" for name in attention or {}}
         for name, file in explained.items():
             file.write_text("".join(json.dumps(record) + "\n" for record in attention[name]))
         logs = {"score": {"": [tmp_path / "gone.log"]}}
-        files = RunFiles(scores, comparisons, selection, clips, outputs, explained, {}, [frames], [audio], logs, videos)
+        files = RunFiles(
+            scores, summary, comparisons, selection, clips, outputs, explained, {}, [frames], [audio], logs, videos
+        )
         write_page(tmp_path / "report.html", outline(plan), files, plan.settings.scoring.confidence)
         return html.parse(tmp_path / "report.html", html.HTMLParser(huge_tree=True)).getroot()
 

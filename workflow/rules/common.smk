@@ -8,6 +8,7 @@ from avcap.plan.threads import MOST_THREADS, Threads
 
 DATA = f"results/{plan.data.name}"
 EXPERIMENT = f"{DATA}/{settings.experiment}"
+PLACE = f"{DATA}/{{place}}"  # the experiment's folder, or its subfolder for a data set under `evaluate_on`
 TEXTS = f"{DATA}/texts/{plan.texts.name}"
 TEXT_LOGS = f"{DATA}/logs/texts/{plan.texts.name}"
 PROBES = {"video": "frames/thumbnails", "audio": "audio/16000-mix"}  # the stores that say what each clip has
@@ -38,6 +39,7 @@ wildcard_constraints:
     channel="mix|first",
     pictures="thumbnails|all",
     stage="models|pretrained",
+    place=one_of(plan.places),
 
 
 def pickled(value):
@@ -87,23 +89,27 @@ def model_files(system, stage="models"):
     return [f"{EXPERIMENT}/{stage}/{system.name}/{file}" for file in system.model_files()]
 
 
-def feature_files(system):
+def feature_files(system, data):
     encoders = system.stored_encoders.values()
-    return [file for x in encoders for file in shards(plan.data_of(system), f"features/{plan.feature_name(x)}")]
+    return [file for x in encoders for file in shards(data, f"features/{plan.feature_name(x)}")]
 
 
-def member_lists(system):
-    return [f"{EXPERIMENT}/nbest/{member.name}/{split}.jsonl" for member in system.members for split in SPLITS]
+def member_lists(system, place=settings.experiment):
+    return [f"{DATA}/{place}/nbest/{member.name}/{split}.jsonl" for member in system.members for split in SPLITS]
 
 
-def decodings(splits=settings.report.splits):
-    """(system, decoding, split, files) for each set of captions."""
+def decodings(place, splits=settings.report.splits):
+    """(system, decoding, split, files) for each set of captions. Another data set has only test clips."""
     return [
-        (name, decoding, split, [f"{EXPERIMENT}/captions/{name}/{decoding}.{split}.jsonl"])
-        for name, system in plan.systems.items()
-        for split in splits
+        (name, decoding, split, [f"{DATA}/{place}/captions/{name}/{decoding}.{split}.jsonl"])
+        for name, system in plan.systems_at(place).items()
+        for split in (splits if place == settings.experiment else ["test"])
         for decoding in system.decodings
     ]
+
+
+def data_at(wildcards):
+    return plan.places[wildcards.place]
 
 
 def show_fresh_table():

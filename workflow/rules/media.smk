@@ -70,3 +70,18 @@ rule selection:
         is_published=lambda w: Untracked(plan.datasets[w.dataset].settings.has_published_split),
     script:
         "../scripts/selection.py"
+
+
+use rule selection as selection_elsewhere with:
+    input:
+        unpack(lambda w: probes(plan.other_datasets[w.other])),
+    output:
+        selection=f"{EXPERIMENT}/on/{{other}}/selection.json",
+        table=f"{EXPERIMENT}/on/{{other}}/clips.csv",
+    log:
+        f"{EXPERIMENT}/on/{{other}}/logs/selection.log",
+    params:
+        key=lambda w: plan.other_datasets[w.other].selection_key,
+        dataset=lambda w: Untracked(plan.other_datasets[w.other].test_clips),
+        receipts=Untracked([]),  # no model learns from these clips, so they need no check for duplicates
+        is_published=Untracked(False),

@@ -3,12 +3,14 @@ rule table:
         **REPORTED,
     output:
         report(f"{EXPERIMENT}/table.md", category="Results"),
+        f"{EXPERIMENT}/experiment.json",
     log:
         f"{EXPERIMENT}/logs/table.log",
     conda:
         "../../envs/avcap.yaml"
     params:
-        key=lambda _: as_key(version=1, outline=outline(plan)),
+        key=lambda _: as_key(version=1, outline=outline(plan), attention=list(ATTENTION), made_from=plan.identity()),
+        setup=lambda _: Untracked(setup_of(plan)),
     script:
         "../scripts/table.py"
 
@@ -16,6 +18,7 @@ rule table:
 rule page:
     input:
         **REPORTED,
+        scores=f"{EXPERIMENT}/scores.csv",
         comparisons=f"{EXPERIMENT}/comparisons.csv",
         clips=f"{EXPERIMENT}/clips.csv",
         captions=[file for *_, files in SHOWN_CAPTIONS for file in files],
@@ -34,6 +37,7 @@ rule page:
             version=2,
             outline=outline(plan),
             captions=SHOWN_CAPTIONS,
+            attention=list(ATTENTION),
             curves=list(CURVES),
             confidence=settings.scoring.confidence,
         ),

@@ -1,17 +1,25 @@
 # Which of a run's files the table and the page draw on.
 
 from avcap.report.outline import outline
+from avcap.report.setup import setup_of
 
-REPORTED = {
-    "scores": f"{EXPERIMENT}/scores.csv",
-    "selection": f"{EXPERIMENT}/selection.json",
-    "attention": [
-        f"{EXPERIMENT}/attention/{name}/{settings.report.shown}.jsonl"
-        for name, system in plan.systems.items()
-        if "attention" in system.writes
-    ],
+SHOWN = {row: variants[0].system for row, variants in plan.rows().items()}  # of several seeds, the page shows the first
+ATTENTION = {
+    row: f"{EXPERIMENT}/attention/{system.name}/{settings.report.shown}.jsonl"
+    for row, system in SHOWN.items()
+    if "attention" in system.writes
 }
-SHOWN_CAPTIONS = [(name, decoding, files) for name, decoding, _, files in decodings([settings.report.shown])]
+SHOWN_CAPTIONS = [
+    (row, decoding, [f"{EXPERIMENT}/captions/{system.name}/{decoding}.{settings.report.shown}.jsonl"])
+    for row, system in SHOWN.items()
+    for decoding in system.decodings
+]
+REPORTED = {
+    "summary": f"{EXPERIMENT}/summary.csv",
+    "other_summaries": [f"{EXPERIMENT}/on/{name}/summary.csv" for name in plan.other_datasets],
+    "selection": f"{EXPERIMENT}/selection.json",
+    "attention": list(ATTENTION.values()),
+}
 # Each model that is built, as (title on the page, "<stage>/<name>", system).
 BUILDS = [
     (title, f"{stage}/{name}", built)
@@ -56,5 +64,5 @@ def stage_logs():
         "train": {title: [f"{logs}/{folder}.log"] for title, folder, x in BUILDS if x.files and not x.members},
         "generate": {name: [f"{logs}/generate/{name}.log"] for name in plan.systems if name not in fused},
         "mbr": {name: [f"{logs}/models/{name}.log", f"{logs}/generate/{name}.log"] for name in fused},
-        "score": {"": of(rules.scores)},
+        "score": {"": of(rules.scores, place=list(plan.places))},
     }

@@ -9,21 +9,27 @@ rule metric_weights:
     conda:
         "../../envs/avcap.yaml"
     params:
-        key=lambda w: as_key(metric=plan.network_metrics[w.metric].spec, weights=plan.network_metrics[w.metric].identity),
+        key=lambda w: as_key(
+            metric=plan.network_metrics[w.metric].spec, weights=plan.network_metrics[w.metric].identity
+        ),
     script:
         "../scripts/metric_weights.py"
 
 
 rule scores:
     input:
-        captions=[file for *_, files in decodings() for file in files],
-        selection=f"{EXPERIMENT}/selection.json",
-        features=[shards(plan.data, f"features/{plan.feature_name(x)}") for x in plan.scoring_encoders],
+        captions=lambda w: [file for *_, files in decodings(w.place) for file in files],
+        selection=f"{PLACE}/selection.json",
+        features=lambda w: [
+            y for x in plan.scoring_encoders for y in shards(data_at(w), f"features/{plan.feature_name(x)}")
+        ],
     output:
-        scores=f"{EXPERIMENT}/scores.csv",
-        comparisons=f"{EXPERIMENT}/comparisons.csv",
+        scores=f"{PLACE}/scores.csv",
+        summary=f"{PLACE}/summary.csv",
+        comparisons=f"{PLACE}/comparisons.csv",
+        samples=f"{PLACE}/bootstrap.npz",
     log:
-        f"{EXPERIMENT}/logs/scores.log",
+        f"{PLACE}/logs/scores.log",
     conda:
         "../../envs/avcap.yaml"
     threads: THREADS.each(1)
@@ -31,6 +37,11 @@ rule scores:
         device=settings.device,
         gpu=plan.gpus if settings.scoring.runs_networks else 0,
     params:
-        key=lambda _: as_key(version=1, decodings=decodings(), **settings.scoring.key(settings.precision)),
+        key=lambda w: as_key(
+            version=1,
+            decodings=decodings(w.place),
+            rows={name: x.row for name, x in plan.variants.items()},
+            **settings.scoring.key(settings.precision),
+        ),
     script:
         "../scripts/scores.py"

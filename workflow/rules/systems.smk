@@ -11,7 +11,7 @@ for example, names in plan.kinds():
                 BUILD
             input:
                 selection=lambda w: f"results/{plan.data_of(system_of(w)).name}/{settings.experiment}/selection.json",
-                features=lambda w: feature_files(system_of(w)),
+                features=lambda w: feature_files(system_of(w), plan.data_of(system_of(w))),
                 texts=lambda w: f"{TEXTS}/captions.json" if system_of(w).text_encoders else [],
                 vectors=lambda w: [f"{TEXTS}/{name}.npy" for name in plan.towers_of(system_of(w))],
                 pretrained=lambda w: model_files(system_of(w), "pretrained") if system_of(w).pretraining else [],
@@ -42,23 +42,21 @@ for example, names in plan.kinds():
         name:
             GENERATE
         input:
-            selection=f"{EXPERIMENT}/selection.json",
-            features=lambda w: feature_files(system_of(w)),
+            selection=f"{PLACE}/selection.json",
+            features=lambda w: feature_files(system_of(w), data_at(w)),
             model=lambda w: model_files(system_of(w)),
-            frames=shards(plan.data, "frames/thumbnails") if example.reads != "lists" else [],
-            audio=shards(plan.data, "audio/16000-mix") if "attention" in example.writes else [],
-            receipts=receipts(plan.data, "video") if example.reads == "clips" else [],
-            member_lists=lambda w: member_lists(system_of(w)),
+            frames=lambda w: shards(data_at(w), "frames/thumbnails") if system_of(w).reads != "lists" else [],
+            audio=lambda w: shards(data_at(w), "audio/16000-mix") if "attention" in system_of(w).writes else [],
+            receipts=lambda w: receipts(data_at(w), "video") if system_of(w).reads == "clips" else [],
+            member_lists=lambda w: member_lists(system_of(w), w.place),
             outside=lambda w: system_of(w).outside_files,
         output:
-            nbest=[f"{EXPERIMENT}/nbest/{{system}}/{x}.jsonl" for x in SPLITS if "nbest" in example.writes],
-            captions=[f"{EXPERIMENT}/captions/{{system}}/{d}.{x}.jsonl" for d in example.decodings for x in SPLITS],
-            attention=[f"{EXPERIMENT}/attention/{{system}}/{x}.jsonl" for x in SPLITS if "attention" in example.writes],
-            choices=[
-                f"{EXPERIMENT}/captions/{{system}}/{d}.json" for d in example.decodings if "choices" in example.writes
-            ],
+            nbest=[f"{PLACE}/nbest/{{system}}/{x}.jsonl" for x in SPLITS if "nbest" in example.writes],
+            captions=[f"{PLACE}/captions/{{system}}/{d}.{x}.jsonl" for d in example.decodings for x in SPLITS],
+            attention=[f"{PLACE}/attention/{{system}}/{x}.jsonl" for x in SPLITS if "attention" in example.writes],
+            choices=[f"{PLACE}/captions/{{system}}/{d}.json" for d in example.decodings if "choices" in example.writes],
         log:
-            f"{EXPERIMENT}/logs/generate/{{system}}.log",
+            f"{PLACE}/logs/generate/{{system}}.log",
         wildcard_constraints:
             system=one_of(names),
         conda:
@@ -71,8 +69,8 @@ for example, names in plan.kinds():
             key=lambda w: plan.generation_key(w.system),
             system=lambda w: pickled(system_of(w)),
             folder=lambda w: Untracked(Path(EXPERIMENT, "models", w.system)),
-            journal=lambda w: Untracked(Path(DATA, "zero-shot", f"{digest([EXPERIMENT, w.system])}.journal")),
-            sources=Untracked(plan.data.held_out_videos if example.reads == "clips" else {}),
+            journal=lambda w: Untracked(Path("results", data_at(w).name, "zero-shot", f"{digest([DATA, *w])}.journal")),
+            sources=lambda w: Untracked(data_at(w).held_out_videos if system_of(w).reads == "clips" else {}),
             dataset=Untracked(plan.data.dataset if example.outside_files else None),
         script:
             "../scripts/generate.py"

@@ -22,7 +22,7 @@ rule audio:
 rule features:
     input:
         CHECKS,
-        [shards(plan.data, f"features/{name}") for name in plan.encoders],
+        [shards(data, f"features/{name}") for name in plan.encoders for data in plan.places.values()],
         [f"{TEXTS}/{name}.npy" for name in plan.texts.towers],
 
 
@@ -36,19 +36,20 @@ rule generate:
     input:
         CHECKS,
         [f"{EXPERIMENT}/nbest/{x.name}/{s}.jsonl" for x in plan.systems.values() if not x.members for s in SPLITS],
+        [files for place in plan.places for name, *_, files in decodings(place) if not plan.systems[name].members],
 
 
 rule mbr:
     input:
         CHECKS,
         [model_files(system) for system in plan.systems.values() if system.members],
-        [files for name, *_, files in decodings() if plan.systems[name].members],
+        [files for place in plan.places for name, *_, files in decodings(place) if plan.systems[name].members],
 
 
 rule score:
     input:
         CHECKS,
-        f"{EXPERIMENT}/scores.csv",
+        [f"{DATA}/{place}/scores.csv" for place in plan.places],
 
 
 rule report:

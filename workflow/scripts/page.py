@@ -7,9 +7,10 @@ from avcap.stages.job import paths, running
 with running(snakemake) as job:
     read = job.input
     files = RunFiles(
-        *paths([read.scores, read.comparisons, read.selection, read.clips]),
+        *paths([read.scores, read.summary, read.comparisons, read.selection, read.clips]),
         captions={(system, decoding): own for system, decoding, own in job.key["captions"]},
-        attention={file.parent.name: file for file in paths(read.attention)},
+        attention=dict(zip(job.key["attention"], paths(read.attention), strict=True)),
+        other_summaries=paths(read.other_summaries),
         models={title: file.parent for title, file in zip(job.key["curves"], paths(read.histories), strict=True)},
         thumbnails=paths(read.frames),
         audio=paths(read.audio),

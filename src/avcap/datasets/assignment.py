@@ -55,6 +55,12 @@ def assign_splits(
     return splits | {clip_id: "val" for clip_id, group in training.items() if group in taken}
 
 
+def _with_test_clips(splits: dict[str, Split]) -> dict[str, Split]:
+    """Files with no test clips are scored on their validation clips, or else on all of them."""
+    scored = max(splits.values(), key=SPLITS.index)
+    return {clip_id: "test" if split == scored else split for clip_id, split in splits.items()}
+
+
 def _validation_as_test(splits: dict[str, Split], name: str) -> dict[str, Split]:
     """Papers report on the validation clips of a data set whose test captions are not public."""
     note = f"These files of {name} have no test captions, so its validation clips are the test split"
@@ -121,9 +127,11 @@ def _listed_splits(lists: SplitLists | str, names: _ListedNames, columns: Column
     return splits
 
 
-def check_no_split_is_empty(clips: list[Clip], splits: dict[str, Split], left_out: dict[str, str]) -> None:
+def check_no_split_is_empty(
+    clips: list[Clip], splits: dict[str, Split], left_out: dict[str, str], needed: Iterable[Split]
+) -> None:
     filled = {clip.split for clip in clips}
-    for split in SPLITS:
+    for split in needed:
         if split not in filled:
             lost = next((clip_id for clip_id in splits if splits[clip_id] == split), None)
             cause = f"all its clips are left out, such as {lost!r} ({left_out[lost]})" if lost else "no clip is in it"

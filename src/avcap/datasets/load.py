@@ -4,7 +4,7 @@ import gc
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-from avcap.core.clips import Clip, Dataset
+from avcap.core.clips import SPLITS, Clip, Dataset
 from avcap.core.errors import UserError, some
 from avcap.datasets.assignment import assign_splits, check_no_split_is_empty, listed_clips
 from avcap.datasets.duplicates import check_no_clip_is_in_two_splits
@@ -17,7 +17,7 @@ from avcap.formats.captions import parse_annotations
 from avcap.formats.clip_info import read_id_map
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.columns import Columns
-from avcap.settings.dataset import DatasetSettings
+from avcap.settings.dataset import DatasetSettings, HeldOutSettings
 
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
@@ -71,7 +71,7 @@ def _load(settings: DatasetSettings) -> tuple[Dataset, list[Clip]]:
             all_clips.append(Clip(clip_id, candidate.video, candidate.audio, splits[clip_id], group, info.tags))
     clips = [clip for clip in all_clips if clip.id not in left_out]
     left_out |= {clip_id: "in a split, but no clip has this id" for clip_id in splits if clip_id not in candidates}
-    check_no_split_is_empty(clips, splits, left_out)
+    check_no_split_is_empty(clips, splits, left_out, ["test"] if isinstance(settings, HeldOutSettings) else SPLITS)
     if not settings.has_published_split:
         check_no_clip_is_in_two_splits(clips, cache_name=settings.captions[0])
     return Dataset(clips, {clip.id: captions[clip.id] for clip in clips}, left_out, other_names), all_clips

@@ -2,11 +2,12 @@
 
 import re
 import zlib
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from avcap.core.clips import Clip, Source
+from avcap.core.clips import Clip, Dataset, Source
 from avcap.core.fingerprints import Fingerprints, identity
 from avcap.core.keys import as_key, digest
 from avcap.core.locations import is_url
@@ -88,6 +89,10 @@ class DataPlan:
     @cached_property
     def _source_kinds(self) -> dict[str, set[str]]:
         return {modality: {getattr(clip, modality).kind for clip in self.clips} for modality in ("video", "audio")}
+
+    @property
+    def test_clips(self) -> Dataset:
+        return replace(self.dataset, clips=[clip for clip in self.dataset.clips if clip.split == "test"])
 
     @property
     def held_out_videos(self) -> dict[str, Source]:

@@ -13,14 +13,15 @@ from avcap.plan.data import DataPlan, dataset_name
 from avcap.plan.lengths import length_limits
 from avcap.plan.texts import TextPlan
 from avcap.plan.threads import Threads
+from avcap.plan.variants import Variant, plan_variants
 from avcap.project import DEMO, with_public_dataset
 from avcap.records.adoption import take_snapshot
 from avcap.retrieval.dual_encoders import Aligned, aligned
+from avcap.settings.dataset import HeldOutSettings
 from avcap.settings.experiment import ExperimentSettings
 from avcap.settings.files import read_config
 from avcap.settings.overrides import merged
 from avcap.systems.base import System
-from avcap.systems.catalog import plan_systems
 from avcap.systems.planning import AnyEncoder
 
 
@@ -31,34 +32,45 @@ class Plan:
         given = validated(ExperimentSettings, config)
         data, name = given.dataset, dataset_name(given.dataset)
         is_demo = name == "demo" and not (data.clips or data.captions or data.media)
-        self._plan_systems(given)  # so that a mistake in them shows before a large data set is read
+        self._plan_systems(config)  # so that a mistake in them shows before a large data set is read
         self.data = DataPlan(name, data, Path(demo_folder) if is_demo else None, results)
         self.pretraining = {
             key: DataPlan(own.name or key, own)
             for key, own in given.pretraining.items()
             if own and any(system.dataset == key for system in self._stages())
         }
-        self.datasets = {data.name: data for data in [self.data, *self.pretraining.values()]}
-        if len(self.datasets) <= len(self.pretraining):
-            raise UserError("Two data sets have the same name. Give each one under `pretraining` a `name` of its own.")
+        learnt_from = [self.data, *self.pretraining.values()]
+        others = {
+            key: HeldOutSettings(**dict(own)) for key, own in given.evaluate_on.items() if "test" in given.report.splits
+        }
+        self.other_datasets = {key: DataPlan(own.name or key, own) for key, own in others.items()}
+        self.datasets: dict[str, DataPlan] = {}
+        for plan in [*learnt_from, *self.other_datasets.values()]:
+            other = self.datasets.setdefault(plan.name, plan)
+            # One data set may be both learnt from and evaluated on, as its splits are apart.
+            if other is not plan and (plan in learnt_from or other.shard_digests != plan.shard_digests):
+                raise UserError(f"Two data sets are called {plan.name}. Give one of them another `name`.")
+        # The folders, under the data set's, in which captions are generated and scored, each with its clips.
+        self.places = {given.experiment: self.data}
+        self.places |= {f"{given.experiment}/on/{key}": plan for key, plan in self.other_datasets.items()}
         if results:
             for own in self.datasets:
                 take_snapshot(results / own)
 
-        defaults = merged(
-            length_limits(own.dataset for own in self.datasets.values()), read_config(DEMO) if is_demo else {}
-        )
-        self._plan_systems(settings := validated(ExperimentSettings, merged(defaults, config)))
+        defaults = merged(length_limits(own.dataset for own in learnt_from), read_config(DEMO) if is_demo else {})
+        self._plan_systems(merged(defaults, config))
+        settings = self.settings
         towers = [encoder for system in self._stages() for encoder in _text_encoders(system)]
         folder = results and results / self.data.name
         self.texts = TextPlan(settings.texts, self.data.dataset, towers, settings.precision, folder)
         self._encoder_keys = {name: self._encoder_key(name) for name in self.encoders | self.networks}
 
-    def _plan_systems(self, settings: ExperimentSettings) -> None:
-        self.settings = settings
-        declared = plan_systems(settings)
-        self.systems = {name: system for name, system in declared.items() if not self._lacks_data(system)}
-        self.waiting = [name for name in declared if name not in self.systems]
+    def _plan_systems(self, config: Mapping[str, Any]) -> None:
+        self.settings = settings = validated(ExperimentSettings, config)
+        declared = plan_variants(config, settings)
+        self.variants = {name: variant for name, variant in declared.items() if not self._lacks_data(variant.system)}
+        self.systems = {name: variant.system for name, variant in self.variants.items()}
+        self.waiting = list(dict.fromkeys(x.entry.name for name, x in declared.items() if name not in self.systems))
         if not self.systems:
             raise UserError("Every system is pre-trained, but no data is named under `pretraining`.")
         utilities = settings.mbr.utilities if any(system.members for system in self.systems.values()) else ()
@@ -88,6 +100,25 @@ class Plan:
         """For each kind of system in the experiment, one example and the names of all."""
         for kind, example in {type(system): system for system in self.systems.values()}.items():
             yield example, [name for name, system in self.systems.items() if type(system) is kind]
+
+    def systems_at(self, place: str) -> dict[str, System]:
+        """Lists that were made elsewhere cover no other data set."""
+        is_own = place == self.settings.experiment
+        return {
+            name: x for name, x in self.systems.items() if is_own or not any(y.outside_files for y in (x, *x.members))
+        }
+
+    def rows(self) -> dict[str, list[Variant]]:
+        """The table's rows by name, each with a variant for each of its seeds."""
+        rows: dict[str, list[Variant]] = {}
+        for variant in self.variants.values():
+            rows.setdefault(variant.row, []).append(variant)
+        return rows
+
+    def identity(self) -> str:
+        """Changes with any setting that could change a result, whether or not the scores then do."""
+        keys = [[system.key(), system.generation_key()] for system in self._stages()]
+        return digest([keys, [data.selection_key for data in self.datasets.values()]])
 
     def data_of(self, system: System) -> DataPlan:
         return self.pretraining[system.dataset] if system.dataset else self.data

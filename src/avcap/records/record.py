@@ -12,6 +12,7 @@ from avcap.core.fingerprints import MISSING
 from avcap.core.keys import digest
 from avcap.records.adoption import RECORDS, is_adopted
 from avcap.records.contents import Contents
+from avcap.records.lineage import stored_records, versions_in_use
 
 FORMAT_VERSION = 1
 
@@ -51,7 +52,7 @@ class Record:
         if MISSING in written.values():
             return "a result is missing"
         if not stored and is_adopted(self._folder, self._rule, self._settings, self._read, written):
-            self.write()
+            self.write({"avcap": "0.2.0 or earlier"})
             return None
         if stored.get("format_version") != FORMAT_VERSION:
             return "nothing records what its result was made from"
@@ -61,9 +62,20 @@ class Record:
             return "the content of its inputs has changed"
         return None if stored["outputs"] == written else "its result has been changed since it was made"
 
-    def write(self) -> None:
+    def write(self, versions: dict[str, str] | None = None) -> None:
         record = {"settings": self._settings, "inputs": self._read, "outputs": self._written()}
+        record["versions"] = versions or versions_in_use()
         write_text(self._path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1))
+
+    def equal_results(self) -> list[str] | None:
+        """The outputs of another job with the same settings and inputs, as in another experiment, if intact."""
+        for other in stored_records(self._folder, self._rule):
+            made_from, outputs = digest([other["settings"], list(other["inputs"].values())]), other["outputs"]
+            if made_from != self.made_from or not outputs.keys().isdisjoint(self._outputs):
+                continue
+            if all(self._contents.of(path) == content for path, content in outputs.items()):
+                return list(outputs)
+        return None
 
     def force(self) -> None:
         """Asks the job to reuse nothing."""

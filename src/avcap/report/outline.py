@@ -1,9 +1,12 @@
 """What the table and the page must know of an experiment, besides its scores."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+
+from pydantic import Field
 
 from avcap.core.settings import Settings
 from avcap.plan.experiment import Plan
+from avcap.plan.variants import Variant, short_key
 from avcap.settings.experiment import Published
 from avcap.systems.base import System
 
@@ -20,37 +23,63 @@ GROUPS = (
 
 
 class Row(Settings):
-    system: str
+    system: str  # its name in summary.csv
     group: str
     label: str
-    encoders: dict[str, str]  # the model behind each name
+    encoders: dict[str, str] = Field(default_factory=dict)  # the model behind each name
+    entry: str = ""  # its name under `systems`, which all the points of a sweep share
+    point: dict[str, str] = Field(default_factory=dict)  # the swept settings that change it
+    point_label: str = ""
+    runs: dict[str, int | None] = Field(default_factory=dict)  # the seed of each of its systems in scores.csv
 
 
 class Outline(Settings):
     title: str
-    is_demo: bool
     split: str
     rows: tuple[Row, ...]
-    notes: tuple[str, ...]  # on single systems
-    waiting: tuple[str, ...]  # systems whose pre-training data is not named
-    published: Published | None
-    modalities: dict[str, str]  # of each encoder name
-    sound_pairs: tuple[tuple[str, str], ...]  # a system that uses sound, and its counterpart without
+    is_demo: bool = False
+    best_by: str = "cider"  # the metric that picks a sweep's best point
+    other_datasets: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on single systems
+    waiting: tuple[str, ...] = ()  # systems whose pre-training data is not named
+    published: Published | None = None
+    modalities: dict[str, str] = Field(default_factory=dict)  # of each encoder name
+    sound_pairs: tuple[tuple[str, str], ...] = ()  # a system that uses sound, and its counterpart without
 
 
 def outline(plan: Plan) -> Outline:
-    systems = sorted(plan.systems.values(), key=lambda s: GROUPS.index(s.group if s.group in GROUPS else "other"))
+    rows = sorted(
+        plan.rows().values(), key=lambda own: GROUPS.index(x if (x := own[0].entry.group) in GROUPS else "other")
+    )
+    systems = [first.entry.model_copy(update={"name": first.row}) for first, *_ in rows]
     attending = [system for system in systems if "attention" in system.writes]
     return Outline(
         title=f"{plan.data.name} / {plan.settings.experiment}",
-        is_demo=plan.data.demo_folder is not None,
         split=plan.settings.report.shown,
-        rows=tuple(Row(system=s.name, group=s.group, label=s.label, encoders=_encoders(s)) for s in systems),
+        rows=tuple(_row(variants, plan.settings.sweep) for variants in rows),
+        is_demo=plan.data.demo_folder is not None,
+        best_by=plan.settings.best_by,
+        other_datasets=tuple(plan.other_datasets),
         notes=tuple(system.note for system in systems if system.note),
         waiting=tuple(plan.waiting),
         published=plan.settings.published,
         modalities={name: encoder.modality for system in attending for name, encoder in system.encoders.items()},
         sound_pairs=tuple(_sound_pairs(systems)),
+    )
+
+
+def _row(seeds: Sequence[Variant], sweep: Mapping[str, object]) -> Row:
+    entry, point = seeds[0].entry, seeds[0].point
+    point_label = ", ".join(f"{short_key(key, sweep)}={value}" for key, value in point.items())
+    return Row(
+        system=seeds[0].row,
+        group=entry.group,
+        label=f"{entry.label} ({point_label})" if point else entry.label,
+        encoders=_encoders(entry),
+        entry=entry.name,
+        point=point,
+        point_label=point_label,
+        runs={variant.system.name: variant.seed for variant in seeds},
     )
 
 

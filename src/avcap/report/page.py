@@ -4,7 +4,7 @@ import json
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from avcap.core.atomic import write_text
 from avcap.core.clips import Source
 from avcap.formats.store import Store
-from avcap.report import curves, results
+from avcap.report import curves, results, spread
 from avcap.report.gallery import LEAST_CHANGE, build_gallery
 from avcap.report.outline import Outline
 from avcap.report.players import PLAYED_SECONDS
@@ -30,6 +30,7 @@ MOST_REASONS, MOST_EXAMPLES = 8, 3
 @dataclass(frozen=True)
 class RunFiles:
     scores: Path
+    summary: Path
     comparisons: Path
     selection: Path
     clips: Path
@@ -39,6 +40,7 @@ class RunFiles:
     thumbnails: Sequence[Path]
     audio: Sequence[Path]
     logs: Logs
+    other_summaries: Sequence[Path] = field(default=(), kw_only=True)  # for the outline's other data sets
     videos: Mapping[str, Source]  # the local files of the shown split, by clip
 
 
@@ -48,7 +50,7 @@ class Difference(NamedTuple):
 
 
 def write_page(path: Path, outline: Outline, files: RunFiles, confidence: float) -> None:
-    shown = Results(outline, files.scores, outline.split)
+    shown, validation = (Results(outline, files.summary, split) for split in (outline.split, "val"))
     rows = {row.system: row for row in shown.rows()}
     pairs = [(rows[a], rows[b]) for a, b in outline.sound_pairs if a in rows and b in rows]
     selection = json.loads(files.selection.read_bytes())
@@ -69,7 +71,9 @@ def write_page(path: Path, outline: Outline, files: RunFiles, confidence: float)
         version=version("avcap"),
         shown=shown,
         rows=rows,
-        validation=Results(outline, files.scores, "val") if outline.split != "val" else None,
+        validation=validation if outline.split != "val" else None,
+        elsewhere=dict(zip(outline.other_datasets, map(shown.elsewhere, files.other_summaries), strict=True)),
+        dot_plots=list(spread.dot_plots(shown, validation, read_lines(files.scores))),
         confidence=confidence,
         sound_tests=list(_sound_tests(pairs, files.comparisons, outline.split)),
         sound_notes=list(results.attention_on_sound(outline, files.attention)),
@@ -93,7 +97,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(results=results, curves=curves, least_change=LEAST_CHANGE, most_reasons=MOST_REASONS)
+    environment.globals.update(
+        results=results, curves=curves, spread=spread, least_change=LEAST_CHANGE, most_reasons=MOST_REASONS
+    )
     environment.globals.update(played_seconds=PLAYED_SECONDS)
     environment.filters.update(
         number=results.number,

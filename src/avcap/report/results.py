@@ -1,4 +1,4 @@
-"""scores.csv, arranged into the rows and notes that both the Markdown table and the HTML page show."""
+"""summary.csv, arranged into the rows and notes that both the Markdown table and the HTML page show."""
 
 import csv
 import json
@@ -20,7 +20,7 @@ class ScoredRow(NamedTuple):
     group: str
     system: str
     label: str
-    lines: dict[str, Line]  # for each metric, the line of scores.csv that it is taken from
+    lines: dict[str, Line]  # for each metric, the line of summary.csv that it is taken from
 
     @property
     def shown_decoding(self) -> str:
@@ -50,7 +50,9 @@ class Results:
         self.metrics = {name: describe_column(name).title for name in lines[0] if f"{name}_low" in lines[0]}
         self._scores: dict[str, dict[str, Line]] = {row.system: {} for row in outline.rows}  # [system][decoding]
         for line in self.lines:
-            self._scores[line["system"]][line["decoding"]] = line
+            self._scores.setdefault(line["system"], {})[line["decoding"]] = line
+        self.best_by = outline.best_by
+        self.best_points = _best_points(outline, [line for line in lines if line["split"] == "val"])
 
     @property
     def title(self) -> str:
@@ -60,7 +62,8 @@ class Results:
         for row in self.outline.rows:
             if own := self._scores[row.system]:
                 lines = {metric: own[_decoding_for(metric, own)] for metric in self.metrics}
-                yield ScoredRow(row.group, row.system, row.label + (" †" if self._substitutes(row) else ""), lines)
+                marks = " ★" * (row.system in self.best_points) + " †" * bool(self._substitutes(row))
+                yield ScoredRow(row.group, row.system, row.label + marks, lines)
 
     def late_decodings(self) -> Iterator[tuple[str, Line]]:
         """Each MBR decoding of each late system: the system's label, and the line of scores."""
@@ -84,6 +87,10 @@ class Results:
         if late := next((own for own in self._scores.values() if len(own) > 1), None):
             sources = ", ".join(f"{title} from {_decoding_for(metric, late)}" for metric, title in self.metrics.items())
             yield f"As in the paper, a late row takes each metric from the decoding that targets it: {sources}."
+        if seeds := max(len(row.runs) for row in outline.rows) - 1:
+            yield f"A score with ± is the mean and the standard deviation of {seeds + 1} seeds."
+        if self.best_points:
+            yield f"★ The point of its sweep with the best {self.metrics[self.best_by]} on the validation clips."
         yield from outline.notes
         if published := outline.published:
             yield f"Published figures are from {published.source}. They compare with ours only on the same clips."
@@ -91,12 +98,31 @@ class Results:
             yield f"† Not the paper's system: `{name}` is `{model}` here."
         if outline.waiting:
             yield f"Not run, since no data is named under `pretraining`: {', '.join(outline.waiting)}."
-        yield from dict.fromkeys(line["note"] for line in self.lines if line["note"])
+        yield from self.metric_notes()
+
+    def metric_notes(self) -> list[str]:
+        return list(dict.fromkeys(line["note"] for line in self.lines if line["note"]))
+
+    def elsewhere(self, summary: Path) -> "Results":
+        """The same systems' scores on another data set. The best points are still those of this one."""
+        other = Results(self.outline, summary, "test")
+        other.best_points = self.best_points
+        return other
 
     def _substitutes(self, row: Row) -> dict[str, str]:
         """The row's encoders that are not the models that the paper used under those names."""
         papers = self.outline.published.encoders if self.outline.published else {}
         return {name: model for name, model in row.encoders.items() if papers.get(name, model) != model}
+
+
+def _best_points(outline: Outline, validation: list[Line]) -> frozenset[str]:
+    """Of each swept system, the row with the best mean score on the validation clips. The first wins a tie."""
+    sweeps: dict[str, dict[str, float]] = {}
+    for row in outline.rows:
+        if row.point and (own := {line["decoding"]: line for line in validation if line["system"] == row.system}):
+            score = own[_decoding_for(outline.best_by, own)][outline.best_by]
+            sweeps.setdefault(row.entry, {}).update({row.system: float(score)} if score else {})
+    return frozenset(max(scores, key=scores.__getitem__) for scores in sweeps.values() if scores)
 
 
 def _decoding_for(metric: str, decodings: Mapping[str, object]) -> str:
@@ -117,6 +143,10 @@ def read_attention(path: Path) -> Iterator[dict[str, Any]]:
 
 def number(text: str) -> str:
     return f"{float(text):.3f}" if text else "n/a"
+
+
+def mean_and_deviation(line: Line, metric: str) -> str:
+    return number(line[metric]) + (f" ± {number(std)}" if (std := line.get(f"{metric}_std")) else "")
 
 
 def coverage_rows(selection: Mapping[str, Any]) -> list[list[str]]:

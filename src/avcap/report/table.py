@@ -1,7 +1,7 @@
 """The results table in Markdown, with its rows grouped by kind of fusion as in the papers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from avcap.core.atomic import write_text
@@ -9,18 +9,20 @@ from avcap.report.markdown import markdown_table
 from avcap.report.outline import Outline
 from avcap.report.results import (
     COVERAGE_COLUMNS,
+    PublishedColumn,
     Results,
     attention_on_sound,
     coverage_notes,
     coverage_rows,
-    number,
+    mean_and_deviation,
 )
 
 
 def write_table(
-    path: Path, outline: Outline, scores_file: Path, selection_file: Path, attention: Mapping[str, Path]
+    path: Path, outline: Outline, summaries: Sequence[Path], selection_file: Path, attention: Mapping[str, Path]
 ) -> None:
-    results, selection = Results(outline, scores_file, outline.split), json.loads(selection_file.read_bytes())
+    """`summaries` are the experiment's own, and then those of the outline's other data sets."""
+    results, selection = Results(outline, summaries[0], outline.split), json.loads(selection_file.read_bytes())
     sections = [
         f"# {outline.title}",
         *_decodings(results),
@@ -30,18 +32,20 @@ def write_table(
         *attention_on_sound(outline, attention),
         f"## {results.title}",
         *results.notes(),
-        _main_table(results),
+        _main_table(results, results.published()),
     ]
+    for name, summary in zip(outline.other_datasets, summaries[1:], strict=True):
+        other = results.elsewhere(summary)
+        sections += [f"## {other.title} of {name}", *other.metric_notes(), _main_table(other, [])]
     write_text(path, "\n\n".join(sections) + "\n")
 
 
-def _main_table(results: Results) -> str:
-    published = results.published()
+def _main_table(results: Results, published: Sequence[PublishedColumn]) -> str:
     rows = [
         [
             row.group,
             row.label,
-            *(number(line[metric]) for metric, line in row.lines.items()),
+            *(mean_and_deviation(line, metric) for metric, line in row.lines.items()),
             *(column.figures.get(row.system, "") for column in published),
         ]
         for row in results.rows()
@@ -52,7 +56,7 @@ def _main_table(results: Results) -> str:
 
 def _decodings(results: Results) -> Iterator[str]:
     rows = [
-        [label, line["decoding"], *(number(line[metric]) for metric in results.metrics)]
+        [label, line["decoding"], *(mean_and_deviation(line, metric) for metric in results.metrics)]
         for label, line in results.late_decodings()
     ]
     if rows:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from avcap.core.errors import UserError
 from avcap.datasets.layouts import standard_split
+from avcap.datasets.load import load_dataset
 from avcap.download.documents import read_location
 from avcap.formats.tables import plain_name
 from avcap.formats.texts import parse_texts
 from avcap.project import public_datasets
+from avcap.settings.dataset import DatasetSettings
 from avcap.settings.files import read_config
 
 MAX_CAPTIONS = 1_000_000
@@ -24,6 +26,9 @@ def read_collection(location: str) -> dict[str, list[str]]:
     public = public_datasets().get(plain_name(location))
     if public and not Path(location).is_file():
         settings = read_config(public)
+        if "layout" not in settings:  # its split follows from its files
+            dataset = load_dataset(DatasetSettings(**settings, videos=False))
+            return {clip.id: dataset.captions[clip.id] for clip in dataset.clips if clip.split == "train"}
         groups = read_location(settings["captions"], parse_texts)
         splits = standard_split(settings["layout"], groups, {})
         if not splits:

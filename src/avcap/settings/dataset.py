@@ -89,6 +89,10 @@ class DatasetSettings(Settings):
         return self
 
 
+class HeldOutSettings(DatasetSettings):
+    """Of a data set that systems are only scored on. It needs no training clips, and is never split by a seed."""
+
+
 class DownloadSettings(Settings):
     cookies: Location | None = None  # a cookies.txt file in Netscape format
     attempt: Annotated[int, Field(ge=1)] = 1  # raise it to retry lost clips

@@ -69,7 +69,7 @@ def select_clips(
         if is_used:
             captions[clip.split][clip.id] = dataset.captions[clip.id]
     for split in SPLITS:
-        if not captions[split]:
+        if coverage[split] and not captions[split]:
             example = next(row for row in rows if row["split"] == split)
             cause = example["reason"] or "its sound is silence"
             raise UserError(f"No clip of the {split} split can be used. For example, {example['id']}: {cause}.")

@@ -1,7 +1,11 @@
 """The two jobs of every system: building its model folder, and generating its captions."""
 
+import logging
+import shutil
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from avcap.core.atomic import staged
 from avcap.stages.coverage import read_selection
@@ -14,22 +18,35 @@ from avcap.systems.jobs import Inputs, Outputs
 
 SPLITS = ("val", "test")  # the order of a rule's outputs
 
+log = logging.getLogger(__name__)
+
 
 def build(job: Job) -> None:
-    system, read = _system(job), job.input
-    inputs = _inputs(
-        job,
-        system,
-        pretrained=Path(read.pretrained[0]).parent if read.pretrained else None,
-        texts=read_texts(Path(read.texts)) if read.texts else None,
-        text_vectors=dict(zip(system.text_encoders, paths(read.vectors), strict=True)),
-    )
-    with staged(system.folder) as new:
-        system.build(inputs, new, job.hardware)
-        if system.description == DESCRIPTION:
-            system.write_description(new, kind_name(type(system)))
+    """A model is built once for all the experiments, and all the points of a sweep, that ask for the same one."""
+    system = _system(job)
+    with FileLock(Path(".snakemake/avcap/jobs", f"{job.record.made_from}.lock")):
+        with staged(system.folder) as new:
+            if equal := not job.is_forced and job.record.equal_results():
+                log.info("Copied the same model from %s", Path(equal[0]).parent)
+                for path in paths(equal):
+                    (shutil.copytree if path.is_dir() else shutil.copyfile)(path, new / path.name)
+            else:
+                system.build(_build_inputs(job, system), new, job.hardware)
+                if system.description == DESCRIPTION:
+                    system.write_description(new, kind_name(type(system)))
+        job.record.write()  # now, so that a job which waits for the lock finds it
     for other in DESCRIPTIONS.keys() - {system.description}:  # the name may have been another kind of system's
         (system.folder / other).unlink(missing_ok=True)
+
+
+def _build_inputs(job: Job, system: System) -> Inputs:
+    return _inputs(
+        job,
+        system,
+        pretrained=Path(job.input.pretrained[0]).parent if job.input.pretrained else None,
+        texts=read_texts(Path(job.input.texts)) if job.input.texts else None,
+        text_vectors=dict(zip(system.text_encoders, paths(job.input.vectors), strict=True)),
+    )
 
 
 def generate(job: Job) -> None:

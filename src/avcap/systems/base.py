@@ -66,9 +66,10 @@ class System(Settings):
 
     @classmethod
     def plan(cls, entry: Mapping[str, Any], context: EntryContext) -> Self:
-        """The system that an entry under `systems` asks for."""
+        """The system that an entry under `systems` asks for. A field `seed` follows the experiment's seeds."""
         own = {"encoders": context.encoders(entry.get("encoders", ())), "precision": context.settings.precision}
-        return validated(cls, {"name": cls.__name__.lower(), **entry, **own}, context.where)
+        seed = {"seed": context.settings.training.seed} if "seed" in cls.model_fields else {}
+        return validated(cls, {"name": cls.__name__.lower(), **seed, **entry, **own}, context.where)
 
     @classmethod
     def open(cls, folder: Path, options: OpenOptions) -> Self:

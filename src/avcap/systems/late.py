@@ -219,8 +219,8 @@ class LateSystem(System):
                 "tried": tuned["tried"],
             }
             write_text(outputs.choices[k], json.dumps(choices, indent=2) + "\n")
-            if "val" in outputs.splits:
-                write_captions(outputs.captions["val"][k], validation[utility].items())
+            # Another data set, under `evaluate_on`, has no validation clips.
+            write_captions(outputs.captions["val"][k], validation[utility].items() if inputs.captions["val"] else ())
         by_clip = lists.map(lambda clip, own: [fusion.choose(clip, own, scale) for fusion, scale in fusions], clips)
         for path, captions in zip(outputs.captions["test"], zip(*by_clip, strict=True), strict=True):
             write_captions(path, zip(clips, captions, strict=True))
