@@ -68,6 +68,14 @@ def test_a_public_name_gives_the_training_captions_alone(tmp_path, monkeypatch):
     assert read_collection("MSR-VTT") == {"video0": ["caption 0"], "video6512": ["caption 6512"]}
 
 
+def test_a_public_set_whose_files_give_its_split_gives_the_training_captions_alone(tmp_path, monkeypatch):
+    for split in ("train", "val", "test"):
+        (tmp_path / f"{split}.csv").write_text(f"id,caption\n{split}1,a sound in {split}\n")
+    (tmp_path / "sounds.yaml").write_text(f"captions: {[str(file) for file in tmp_path.glob('*.csv')]}")
+    monkeypatch.setattr(collection, "public_datasets", lambda: {"sounds": tmp_path / "sounds.yaml"})
+    assert read_collection("sounds") == {"train1": ["a sound in train"]}
+
+
 def test_the_data_sets_own_clips_are_left_out_but_not_strangers_with_their_ids(tmp_path):
     (tmp_path / "more.csv").write_text("id,caption\n1,A cat.\n2,a dog\n2,a puppy\n3,a ship\n4,a cow\n")
     groups = gather([str(tmp_path / "more.csv")], {"1": ["a cat"]}, {"2": ["a dog"], "3": ["a hen"]})
