@@ -43,7 +43,7 @@ def whole(finished, tmp_path_factory):
 def test_a_kill_during_training_ends_in_the_same_model(project, whole, tmp_path, how):
     # A minute between checkpoints is too long for a test.
     (tmp_path / "sitecustomize.py").write_text(
-        "import sys\nif '.train.py' in ' '.join(sys.orig_argv):\n"
+        "import sys\nif '.build.py' in ' '.join(sys.orig_argv):\n"
         "    from avcap.training import fit\n    fit.SECONDS_PER_CHECKPOINT = 0.1\n"
     )
     with running(project, *LONG, until=exists(project, f"{MODEL}/.resume/*.pt"), modules=[tmp_path]) as process:
