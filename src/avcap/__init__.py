@@ -3,6 +3,7 @@
 from avcap.commands.caption import caption
 from avcap.commands.compare import compare, results
 from avcap.commands.features import features
+from avcap.commands.find import find
 from avcap.commands.init import init
 from avcap.commands.mbr import mbr
 from avcap.commands.memory import memory
@@ -15,6 +16,7 @@ __all__ = [
     "caption",
     "compare",
     "features",
+    "find",
     "init",
     "mbr",
     "memory",

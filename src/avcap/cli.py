@@ -2,10 +2,11 @@
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
-from avcap.commands import caption, compare, features, init, mbr, memory, run, score
+from avcap.commands import caption, compare, features, find, init, mbr, memory, run, score
 from avcap.core.errors import UserError
 from avcap.core.interrupts import exit_at_once_on_interrupt
 from avcap.kernels.host import tune_own_process
@@ -21,10 +22,28 @@ app.command("init")(init.command)
 app.command("run", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run.command)
 app.command("features")(features.command)
 app.command("caption")(caption.command)
+app.command("find")(find.command)
 app.command("memory")(memory.command)
 app.command("mbr")(mbr.command)
 app.command("score")(score.command)
 app.command("compare")(compare.command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"avcap {version('avcap')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that come before a verb."""
 
 
 def main() -> None:

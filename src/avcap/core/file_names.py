@@ -12,6 +12,11 @@ def readable(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
+def printable(text: str) -> str:
+    """`text` with control characters escaped, so that a file's name cannot send commands to the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
 def fitted(name: str, ending: str) -> str:
     """`name + ending`. If that is too long for a file name, a hash replaces the end of `name`, to keep it unique."""
     whole = os.fsencode(name)

@@ -1,0 +1,1 @@
+"""`avcap find`: searching media files by what is seen and what is said."""
