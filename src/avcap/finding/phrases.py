@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-NGRAM = 4
-LEAST_COVERAGE = 0.5  # unrelated sentences share some n-grams by chance, but rarely this fraction of a query's
-FULL_NGRAMS = 20  # about four words. A shorter query is more often said by chance, so its match counts for less.
+NGRAM = 5
+LEAST_COVERAGE = 0.3  # unrelated sentences share some n-grams by chance, but rarely this fraction of a query's
+FULL_CHARACTERS = 24  # about five words. A shorter query is more often said by chance, so its match counts for less.
 LONGEST_PAUSE = 2.0  # seconds, inside a phrase that runs over two sentences
 # Latin, Greek and Cyrillic accents, and the optional vowel points of Hebrew and Arabic. People often leave them out.
 DIACRITICS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u0652]")
@@ -31,7 +31,7 @@ class PhraseMatch(NamedTuple):
 def normalise(text: str) -> str:
     """Lower-case words, without accents or punctuation, and with one space before and after each.
 
-    Each Chinese, Japanese or Korean character becomes a word, so that an n-gram there is a pair of characters.
+    Each Chinese, Japanese or Korean character becomes a word, so that an n-gram there spans two or three of them.
     """
     plain = unicodedata.normalize("NFC", DIACRITICS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     return f" {' '.join(''.join(map(_spaced, plain)).split())} "
@@ -47,9 +47,10 @@ class Phrase:
     def __init__(self, query: str) -> None:
         text = normalise(query)
         self._ngrams = {text[at : at + NGRAM] for at in range(max(1, len(text) - NGRAM + 1))}
+        self._most = min(1, len(text) / FULL_CHARACTERS) ** 0.5
 
     def matches(self, sentences: Sequence[Sentence]) -> Iterator[PhraseMatch]:
-        """The sentences that hold most of the query, and the pairs of them that hold more of it than either alone."""
+        """The sentences that hold enough of the query, and the pairs of them that hold more of it than either alone."""
         found = [self._found_in(sentence.normalised) for sentence in sentences]
         for at, (sentence, own) in enumerate(zip(sentences, found, strict=True)):
             if strength := self._strength(own):
@@ -66,4 +67,4 @@ class Phrase:
 
     def _strength(self, found: int) -> float:
         excess = max(0.0, found / len(self._ngrams) - LEAST_COVERAGE) / (1 - LEAST_COVERAGE)
-        return excess * min(1, len(self._ngrams) / FULL_NGRAMS) ** 0.5
+        return excess * self._most
