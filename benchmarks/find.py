@@ -12,16 +12,17 @@ import av
 from harness import AVCAP, Row, command, isolated
 
 import avcap
-from avcap.encoders.siglip2 import Siglip2
+from avcap.finding.settings import FindSettings
 from avcap.formats.captions import read_captions
 
 NEEDS_HUB = True
 CLIPS, QUERY = 20, "a dog runs on the beach"
-WEIGHTS = Siglip2(model="siglip2").weights
+WEIGHTS = FindSettings().weights
 PLAIN_QUERY = """
 import sys, torch
 from transformers import AutoTokenizer, SiglipTextModel
-tokens = AutoTokenizer.from_pretrained(sys.argv[1])(sys.argv[2], padding="max_length", max_length=64, return_tensors="pt")
+tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
+tokens = tokenizer(sys.argv[2], padding="max_length", max_length=64, return_tensors="pt")
 with torch.inference_mode():
     SiglipTextModel.from_pretrained(sys.argv[1])(tokens.input_ids)
 """

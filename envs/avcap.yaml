@@ -31,6 +31,7 @@ dependencies:
       - rich>=13.9.4
       - safetensors>=0.7,<1
       - scipy>=1.14.1,<2
+      - sentencepiece>=0.2,<0.3
       - snakemake>=9.16,<10
       - timm>=1.0.26,<2
       - tokenizers>=0.22.1,<1

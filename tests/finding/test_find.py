@@ -157,7 +157,10 @@ def test_the_command_prints_rows_and_lines_with_what_was_said(tiny, film, monkey
     assert CliRunner().invoke(app, [*line, "gone.mp4"]).exit_code == 1
 
 
-@pytest.mark.parametrize(("options", "message"), [({"query": " "}, "query is empty"), ({"top": 0}, "top")])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"query": " "}, "query is empty"), ({"top": 0}, "top"), ({"language": "Germen"}, "german")],
+)
 def test_bad_arguments_are_refused_before_any_work(film, find, embedded, options, message):
     with pytest.raises(avcap.UserError, match=message):
         find(film("a.mp4", (RED, 1)), **options)
@@ -171,7 +174,7 @@ def test_the_version_is_printed():
 def test_real_clips_are_found_by_sight_in_any_script_and_by_speech(real_data):
     from avcap.encoders.hub import model_folder
     from avcap.encoders.text_encoders import siglip_tower
-    from avcap.finding.search import FindSettings
+    from avcap.finding.settings import FindSettings
     from avcap.settings.hardware import Hardware
 
     robot, talk = real_data / "films/tears-of-steel.webm", real_data / "scenes/video176.mp4"

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
+from avcap.core.file_names import printable
+
 SECONDS_BETWEEN_LINES = 30
 SECONDS_OF_HISTORY = 600  # over which the time left is estimated; one batch may take a minute
 
@@ -20,7 +22,7 @@ class StatusLine:
         self._last_line = time.monotonic()
 
     def show(self, doing: str) -> None:
-        self._progress.update(self._task, description=_printable(doing))
+        self._progress.update(self._task, description=printable(doing))
         if self._progress.disable and time.monotonic() > self._last_line + SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             tell(f"{int(self._done)} of {self._files} files; {doing}")
@@ -54,9 +56,4 @@ def clock(seconds: float) -> str:
 
 
 def tell(message: str) -> None:
-    print(f"avcap: {_printable(message)}", file=sys.stderr)
-
-
-def _printable(text: str) -> str:
-    """Escapes control characters, which a file's name could use to send commands to the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    print(f"avcap: {printable(message)}", file=sys.stderr)

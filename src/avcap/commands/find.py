@@ -22,8 +22,9 @@ def find(
     paths: str | Path | Sequence[str | Path],
     *,
     top: int | None = None,
-    speech: bool = True,
+    no_speech: bool = False,
     language: str | None = None,
+    speech_model: str | Path | None = None,
     weights: str | Path | None = None,
     device: str | None = None,
     precision: str | None = None,
@@ -35,12 +36,14 @@ def find(
     """
     from avcap.captioning.files import gather
     from avcap.core.settings import validated
-    from avcap.finding.search import FindSettings, search
+    from avcap.finding.search import search
+    from avcap.finding.settings import FindSettings
     from avcap.settings.hardware import given_hardware
 
     if not query.strip():
         raise UserError("The query is empty. Say what to look for.")
-    given = {"top": top, "speech": speech, "language": language, "weights": weights and str(weights)}
+    models = {"speech_model": speech_model and str(speech_model), "weights": weights and str(weights)}
+    given = {"top": top, "no_speech": no_speech, "language": language, **models}
     settings = validated(FindSettings, {name: value for name, value in given.items() if value is not None})
     hardware = given_hardware(device, precision, threads)
     files = gather([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
@@ -56,7 +59,10 @@ def command(
     language: Annotated[
         str | None, typer.Option(metavar="CODE", help="The language of the speech. By default, it is detected.")
     ] = None,
-    weights: Annotated[str | None, typer.Option(help="Another SigLIP 2 model: a hub name or a folder.")] = None,
+    speech_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Another multilingual Whisper.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Another SigLIP 2, by hub name or folder.")
+    ] = None,
     device: Annotated[str | None, typer.Option(help="For indexing: auto, cpu, cuda or cuda:N.")] = None,
     precision: Annotated[str | None, typer.Option(help="For indexing: auto or float32.")] = None,
     threads: Annotated[int | None, typer.Option(help="For indexing. By default, all cores.")] = None,
@@ -68,8 +74,9 @@ def command(
         query,
         paths,
         top=top,
-        speech=not no_speech,
+        no_speech=no_speech,
         language=language,
+        speech_model=speech_model,
         weights=weights,
         device=device,
         precision=precision,

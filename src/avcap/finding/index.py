@@ -15,8 +15,8 @@ from safetensors.numpy import load, save
 from avcap.core.atomic import atomic_path, write_text
 from avcap.core.cache import cache_folder
 from avcap.core.keys import digest, readable_key
-from avcap.encoders.base import VisualEncoder
 from avcap.finding.phrases import Sentence
+from avcap.finding.settings import FindSettings
 from avcap.hearing.speech import speech_key
 
 VERSION = 1  # raise it when the same file would get other scenes, times or normalised text
@@ -55,10 +55,12 @@ class SpeechEntry:
 class SearchIndex:
     """Entries by fingerprint. One that is missing, damaged or due for a retry is read as None."""
 
-    def __init__(self, encoder: VisualEncoder, language: str | None) -> None:
-        seen = [encoder.feature_settings("auto"), encoder.weights_identity(), VERSION]
+    def __init__(self, settings: FindSettings) -> None:
+        encoder = settings.encoder
+        seen = [encoder.feature_settings("auto"), encoder.weights_identity(), VERSION]  # precisions may mix
+        said = [speech_key(settings.language, settings.speech_model), VERSION]
         self._visual = cache_folder() / "find" / readable_key(encoder.model, seen)
-        self._speech = cache_folder() / "find" / readable_key("speech", [speech_key(language), VERSION])
+        self._speech = cache_folder() / "find" / readable_key("speech", said)
 
     def visual(self, fingerprint: str) -> VisualEntry | None:
         path = self._visual_path(fingerprint)

@@ -12,10 +12,13 @@ from avcap.captioning.status import showing
 from avcap.core.clips import Source, Unavailable
 from avcap.core.errors import UserError
 from avcap.core.prefetch import each_ahead
-from avcap.encoders.base import VisualEncoder, VisualNetwork
+from avcap.core.settings import validated
+from avcap.encoders.base import VisualNetwork
 from avcap.encoders.extract import visual_features
 from avcap.finding.index import SearchIndex, SpeechEntry, VisualEntry
 from avcap.finding.phrases import Sentence, normalise
+from avcap.finding.settings import FindSettings
+from avcap.hearing.settings import HearingSettings
 from avcap.hearing.speech import Transcriber
 from avcap.media.frames import FPS
 from avcap.settings.hardware import Hardware
@@ -28,10 +31,13 @@ PART_SECONDS = 300  # a long video is saved after each part, and a killed run re
 class Indexer:
     """It loads each network only when a file needs it."""
 
-    def __init__(self, index: SearchIndex, encoder: VisualEncoder, language: str | None, hardware: Hardware) -> None:
-        self._index, self._encoder, self._language, self._hardware = index, encoder, language, hardware
+    def __init__(self, index: SearchIndex, settings: FindSettings, hardware: Hardware) -> None:
+        self._index, self._encoder, self._hardware = index, settings.encoder, hardware
+        # Checked only here, since checking a language imports transformers, which a second search must not wait for.
+        given = settings.model_dump(include=set(HearingSettings.model_fields), exclude_none=True)
+        self._hearing = validated(HearingSettings, given)
 
-    def add(self, files: Mapping[str, Path], with_speech: bool) -> None:
+    def add(self, files: Mapping[str, Path]) -> None:
         """`files` are by fingerprint. The index is consulted batch by batch, to reuse what a parallel run has added."""
         fingerprints = list(files)
         with showing(len(files), 0) as self._status:
@@ -39,7 +45,7 @@ class Indexer:
                 batch = {key: files[key] for key in fingerprints[first : first + FILES_AT_ONCE]}
                 self._embed(batch)
                 for key, path in batch.items():
-                    if with_speech and not self._index.speech(key):
+                    if not self._hearing.no_speech and not self._index.speech(key):
                         self._index.save_speech(key, self._transcribe(path))
                     self._status.advance(1)
 
@@ -103,4 +109,4 @@ class Indexer:
 
     @cached_property
     def _transcriber(self) -> Transcriber:
-        return Transcriber(self._hardware.start(), self._language)
+        return Transcriber(self._hardware.start(), self._hearing.language, self._hearing.speech_model)

@@ -5,26 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import PositiveInt
-
 from avcap.captioning.files import MediaFile
 from avcap.core.fingerprints import MISSING, Fingerprints
-from avcap.core.settings import Settings
-from avcap.encoders.siglip2 import Siglip2
 from avcap.finding.index import SearchIndex, SpeechEntry, VisualEntry
 from avcap.finding.phrases import Phrase
 from avcap.finding.query import QueryEncoder
 from avcap.finding.ranking import IndexedFile, Moment, best_moments
+from avcap.finding.settings import FindSettings
 from avcap.settings.hardware import Hardware
-
-FRAME_STRIDE = 48  # one frame is embedded for every two seconds
-
-
-class FindSettings(Settings):
-    top: PositiveInt = 10
-    speech: bool = True
-    language: str | None = None  # of the speech; by default it is detected
-    weights: str = Siglip2(model="siglip2").weights
 
 
 @dataclass(frozen=True)
@@ -35,21 +23,20 @@ class Found:
 
 def search(query: str, files: Sequence[MediaFile], settings: FindSettings, hardware: Hardware) -> Found:
     vector = QueryEncoder(settings.weights)(query)  # first, so that unusable weights are reported before any indexing
-    encoder = Siglip2(model="siglip2", weights=settings.weights, window=FRAME_STRIDE, stride=FRAME_STRIDE)
-    index = SearchIndex(encoder, settings.language)
+    index = SearchIndex(settings)
     paths = {file: os.path.abspath(file.path) for file in files}  # noqa: PTH100 (Path is slow for many files)
     with Fingerprints(os.path.commonpath(list(paths.values()))) as known:
         fingerprints = {file: known.of(path) for file, path in paths.items()}
 
     def read(key: str) -> tuple[VisualEntry, SpeechEntry] | None:
-        visual, speech = index.visual(key), index.speech(key) if settings.speech else SpeechEntry([])
+        visual, speech = index.visual(key), SpeechEntry([]) if settings.no_speech else index.speech(key)
         return (visual, speech) if visual and visual.is_finished and speech else None
 
     entries = {key: read(key) for key in fingerprints.values() if key != MISSING}
     if new := {key: file.path for file, key in fingerprints.items() if key != MISSING and not entries[key]}:
         from avcap.finding.indexing import Indexer
 
-        Indexer(index, encoder, settings.language, hardware).add(new, settings.speech)
+        Indexer(index, settings, hardware).add(new)
         entries |= {key: read(key) for key in new}
 
     indexed, problems = [], {}
