@@ -48,7 +48,9 @@ set-resources:
     mem_mb: 8000 * attempt
     runtime: 60 * attempt
   generate_memory: *retrieval
+  scores:
+    mem_mb: 8000 * attempt # only metrics that run a network need this much
   mbr_system: &mbr
-    mem_mb: 4000 * attempt
+    mem_mb: 8000 * attempt
     runtime: 60 * attempt
   tune_late: *mbr

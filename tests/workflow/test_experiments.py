@@ -19,7 +19,7 @@ PAPER = [
     "experiment=paper",
     "systems=[colour, {late: [colour], name: best_1}]",
     "seeds=[0, 1]",
-    "sweep={search.max_words: [2, 9]}",
+    "sweep={search.max_words: [1, 9]}",
     "evaluate_on.other={clips: data/other.csv, captions: data/captions.csv}",
     "scoring.metrics=[bleu1, cider]",
 ]
@@ -50,9 +50,9 @@ def test_a_model_is_trained_once_for_all_experiments_and_points(paper):
     logs = {log.stem: log.read_text() for log in (paper / RESULTS).glob("logs/models/colour.*.log")}
     trained = [name for name, text in logs.items() if "Copied the same model" not in text]
     assert (len(logs), [name[-6:] for name in trained]) == (4, ["seed-1"])  # the first experiment has seed 0
-    first, copy = "results/small/trial/models/colour", f"{RESULTS}/models/colour.max_words-2.seed-0"
+    first, copy = "results/small/trial/models/colour", f"{RESULTS}/models/colour.max_words-1.seed-0"
     assert (paper / first / "model.safetensors").read_bytes() == (paper / copy / "model.safetensors").read_bytes()
-    assert json.loads((paper / copy / "search.json").read_text())["max_words"] == 2
+    assert json.loads((paper / copy / "search.json").read_text())["max_words"] == 1
     assert not planned(paper, *PAPER)
 
 
@@ -83,7 +83,7 @@ def test_compare_tests_across_experiments_as_the_workflow_does_within_one(paper)
     tests = {
         line["system"]: float(line["p_value"])
         for line in read_rows(paper / RESULTS / "comparisons.csv")
-        if (line["split"], line["metric"], line["baseline"]) == ("test", "cider", "colour.max_words-2")
+        if (line["split"], line["metric"], line["baseline"]) == ("test", "cider", "colour.max_words-1")
     }
     assert scores.loc["paper", "p_value"].dropna().to_dict() == pytest.approx(tests)
     assert scores.loc["trial", "p_value"].between(0, 1).all()

@@ -98,3 +98,14 @@ def test_an_edit_to_a_user_s_fusion_retrains_only_its_system(extended):
     jobs = planned(extended[0], arguments=["--configfile", "mine.yaml"])
     file.write_text(source)
     assert (jobs["train_system"], jobs["generate_system"], jobs["features_shard"]) == (1, 1, 0)
+
+
+def test_the_page_on_experiments_ends_in_a_latex_table(real_data, tmp_path):
+    (tmp_path / "data").symlink_to(real_data)
+    extending = (ROOT / "docs/extending.md").read_text()
+    (tmp_path / "my_fusions.py").write_text(re.search(r"# my_fusions.py\n.*?(?=^```)", extending, re.M | re.S)[0])
+    printed, shown = follow("experiments.md", tmp_path)[0]
+    assert re.sub(r"[\d.*†★ -]", "", shown).splitlines()[:4] == re.sub(r"[\d.*†★ -]", "", printed).splitlines()[-6:-2]
+    summary = [row for row in read_rows(tmp_path / "results/grid/paper/summary.csv") if row["split"] == "test"]
+    assert [(row["seeds"], float(row["bleu4"]) > 0.2) for row in summary] == [("3", True)] * 2
+    assert (tmp_path / "table.tex").read_text().count(r"$\pm$") == 2 * 4 + 1

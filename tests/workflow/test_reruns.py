@@ -170,5 +170,5 @@ def test_an_edit_to_a_stages_source_is_pointed_out(project):
             record["sources"]["decoding/explain.py"] = "earlier"
             file.write_text(json.dumps(record))
     (message,) = [line for line in dry_run(project).splitlines() if "changed after" in line]
-    assert "decoding/explain.py changed after generate_system ran" in message
+    assert "'decoding/explain.py' changed after" in message
     assert set(planned(project, arguments=message.partition("add: ")[2].split())) == SEARCH

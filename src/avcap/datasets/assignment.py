@@ -15,7 +15,7 @@ from avcap.formats.annotations import Annotations
 from avcap.formats.clip_info import read_clips_table, read_ids
 from avcap.formats.clip_names import ClipNames
 from avcap.formats.columns import Columns
-from avcap.settings.dataset import DatasetSettings, SplitLists
+from avcap.settings.dataset import DatasetSettings, HeldOutSettings, SplitLists
 
 SEEDED = "seeded"
 
@@ -44,6 +44,8 @@ def assign_splits(
             splits = _validation_as_test(splits, found.public_set.name)
     elif settings.splits != SEEDED:
         splits = _listed_splits(settings.splits, _ListedNames(candidates, found.other_names | id_map), columns)
+    if isinstance(settings, HeldOutSettings) and settings.splits != SEEDED:
+        return _with_test_clips(splits or dict.fromkeys(captioned, "test"))
     if "val" in splits.values():
         return splits
     groups = _groups(captioned) if settings.keep_videos_together else {clip_id: clip_id for clip_id in captioned}

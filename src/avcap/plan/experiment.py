@@ -46,10 +46,14 @@ class Plan:
         self.other_datasets = {key: DataPlan(own.name or key, own) for key, own in others.items()}
         self.datasets: dict[str, DataPlan] = {}
         for plan in [*learnt_from, *self.other_datasets.values()]:
-            other = self.datasets.setdefault(plan.name, plan)
-            # One data set may be both learnt from and evaluated on, as its splits are apart.
-            if other is not plan and (plan in learnt_from or other.shard_digests != plan.shard_digests):
-                raise UserError(f"Two data sets are called {plan.name}. Give one of them another `name`.")
+            if (other := self.datasets.setdefault(plan.name, plan)) is plan:
+                continue
+            # A data set may be both pre-trained on and evaluated on, if the same clips are held out.
+            is_same = (other.shard_digests, other.test_clips.clips) == (plan.shard_digests, plan.test_clips.clips)
+            if plan in learnt_from or not is_same:
+                raise UserError(
+                    f"Two data sets, or two splits of one, are called {plan.name}. Give one another `name`."
+                )
         # The folders, under the data set's, in which captions are generated and scored, each with its clips.
         self.places = {given.experiment: self.data}
         self.places |= {f"{given.experiment}/on/{key}": plan for key, plan in self.other_datasets.items()}

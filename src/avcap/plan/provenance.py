@@ -3,12 +3,13 @@
 import hashlib
 import json
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from avcap.core.atomic import write_text
+from avcap.core.errors import some
 from avcap.core.keys import digest
 
 PACKAGE = Path(__file__).parents[1]
@@ -40,8 +41,8 @@ def record_sources(rule: str, result: str) -> None:
     write_text(RECORDS / f"{digest(result)}.json", json.dumps(record))
 
 
-def outdated_results(datasets: Collection[str]) -> Iterator[str]:
-    """A message for each rule whose source was edited after it ran. An upgrade of avcap does not count as an edit."""
+def outdated_results(datasets: Collection[str]) -> str | None:
+    """A message, if the source of any rule was edited after it ran. An upgrade of avcap does not count as an edit."""
     found: dict[str, set[str]] = {}
     release = version("avcap")
     for file in RECORDS.glob("*.json"):
@@ -51,8 +52,10 @@ def outdated_results(datasets: Collection[str]) -> Iterator[str]:
         edited = {name for name, checksum in record["sources"].items() if _checksum(name) not in (checksum, "")}
         if edited and record["avcap"] == release and result.parts[1] in datasets and result.exists():
             found.setdefault(record["rule"], set()).update(edited)
-    for rule, sources in sorted(found.items()):
-        yield f"{', '.join(sorted(sources))} changed after {rule} ran. To redo its results, add: --forcerun {rule}"
+    if not found:
+        return None
+    files = some(sorted(set().union(*found.values())), 3)
+    return f"{files} changed after some results were made. To redo those, add: --forcerun {' '.join(sorted(found))}"
 
 
 @cache
