@@ -28,6 +28,7 @@ class Record:
         self._inputs, self._outputs = list(map(str, inputs)), list(map(str, outputs))
         self._folder = dataset_folder(self._outputs[0])
         self._path = self._folder / RECORDS / f"{rule}-{digest(self._outputs[0])}.json"
+        self._versions: dict[str, str] | None = None  # that made its results, if this process did not
 
     @cached_property
     def _read(self) -> dict[str, str]:
@@ -52,7 +53,8 @@ class Record:
         if MISSING in written.values():
             return "a result is missing"
         if not stored and is_adopted(self._folder, self._rule, self._settings, self._read, written):
-            self.write({"avcap": "0.2.0 or earlier"})
+            self._versions = {"avcap": "0.2.0 or earlier"}
+            self.write()
             return None
         if stored.get("format_version") != FORMAT_VERSION:
             return "nothing records what its result was made from"
@@ -62,9 +64,9 @@ class Record:
             return "the content of its inputs has changed"
         return None if stored["outputs"] == written else "its result has been changed since it was made"
 
-    def write(self, versions: dict[str, str] | None = None) -> None:
+    def write(self) -> None:
         record = {"settings": self._settings, "inputs": self._read, "outputs": self._written()}
-        record["versions"] = versions or versions_in_use()
+        record["versions"] = self._versions or versions_in_use()
         write_text(self._path, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1))
 
     def equal_results(self) -> list[str] | None:
@@ -74,6 +76,7 @@ class Record:
             if made_from != self.made_from or not outputs.keys().isdisjoint(self._outputs):
                 continue
             if all(self._contents.of(path) == content for path, content in outputs.items()):
+                self._versions = other.get("versions")
                 return list(outputs)
         return None
 

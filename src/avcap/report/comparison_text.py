@@ -75,7 +75,8 @@ class Grid:
             name = ", ".join(base[heading] for heading in self.headings)
             over = "clips and seeds" if seeds else "clips"
             yield f"† differs from the baseline, {name}, at p < {SIGNIFICANCE} by a paired bootstrap over {over}."
-        if len(untested := others[others["p_value"].isna()]):
+        testable = scores.loc[scores["is_baseline"] & scores["score"].notna(), ["dataset", "metric"]]
+        if len(untested := others[others["p_value"].isna()].merge(testable)):
             names = dict.fromkeys(f"{x.experiment} on {x.dataset}" for x in untested.itertuples())
             yield f"Not tested, for want of bootstrap samples of the baseline's clips: {', '.join(names)}."
 

@@ -10,6 +10,7 @@ from avcap.core.progress import track
 from avcap.formats.outputs import Hypothesis, write_captions, write_nbest
 
 if TYPE_CHECKING:
+    from avcap.formats.store import Store
     from avcap.models.batch import ClipFeatures
 
 
@@ -34,24 +35,24 @@ class Inputs:
 
     def features(self, clip_ids: Iterable[str]) -> dict[str, "ClipFeatures"]:
         """The clips' stored features, mapped into memory and not read."""
-        from avcap.formats.store import Store
-
         features: dict[str, list] = {clip_id: [] for clip_id in clip_ids}
-        for shards in self.feature_shards:
-            with Store(*shards) as store:
-                for clip_id, own in features.items():
-                    try:
-                        own.append(store.mapped(clip_id))
-                    except Unavailable:
-                        own.append(None)
+        for store in self._stores():
+            for clip_id, own in features.items():
+                try:
+                    own.append(store.mapped(clip_id))
+                except Unavailable:
+                    own.append(None)
         return dict(features)
 
-    def feature_widths(self) -> Iterator[int]:
-        from avcap.formats.store import Store
+    def feature_widths(self) -> list[int]:
+        return [store[next(iter(store))].shape[1] for store in self._stores()]
 
+    def _stores(self) -> Iterator["Store"]:
         for shards in self.feature_shards:
+            from avcap.formats.store import Store  # h5py is slow to import, and many systems read no features
+
             with Store(*shards) as store:
-                yield store[next(iter(store))].shape[1]
+                yield store
 
 
 @dataclass(frozen=True)
