@@ -32,6 +32,7 @@ dependencies:
       - safetensors>=0.7,<1
       - scipy>=1.14.1,<2
       - sentencepiece>=0.2,<0.3
+      - silero-vad>=6.3,<7
       - snakemake>=9.16,<10
       - timm>=1.0.26,<2
       - tokenizers>=0.22.1,<1
