@@ -11,7 +11,7 @@ from projects import read_rows
 from tiny_listeners import pitched, save_classifier
 
 from avcap import UserError
-from avcap.hearing import voice_activity, whisper
+from avcap.hearing import speech, voice_activity, whisper
 from avcap.hearing.transcript import Word
 from avcap.systems.trained import TrainedSystem
 
@@ -30,16 +30,17 @@ def windows(monkeypatch):
         def __init__(self, *_):
             pass
 
-        def recognise(self, samples, language, usual):
+        def recognise(self, samples, language, previous):
             if len(asked) == getattr(whisper.Recogniser, "stop_at", None):
                 raise KeyboardInterrupt
             asked.append(language)
             return [Word(4.5, 5, " Good"), Word(5, 5.5, " day.")], "en"
 
-    def regions(samples, _):
+    def regions(samples, max_seconds):
         return [range(start, min(start + 480_000, len(samples))) for start in range(0, len(samples), 480_000)]
 
     monkeypatch.setattr(whisper, "Recogniser", Scripted)
+    monkeypatch.setattr(speech, "MAX_WORD_SECONDS", 30)
     monkeypatch.setattr(voice_activity, "speech_regions", regions)
     return asked
 

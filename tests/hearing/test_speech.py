@@ -102,6 +102,26 @@ def test_noise_loads_no_recogniser(runtime):
     assert Transcriber(runtime, model="no/such-model").words(noise(3)) == []
 
 
+class Forgetful:
+    """Each second of its sound holds a number, which is the word. It stops after five, and German begins at 100."""
+
+    def recognise(self, samples, language, previous):
+        numbers = samples[::RATE].tolist()
+        language = "de" if max(numbers) >= 100 else "en"
+        return [Word(i, i + 1, f" {language}{number}") for i, number in enumerate(numbers[:5])], language
+
+
+@pytest.mark.parametrize("numbers", [[*range(13)], [*range(35), *range(100, 110)]])
+def test_words_that_whisper_leaves_out_or_translates_are_heard_again(runtime, monkeypatch, numbers):
+    def regions(samples, _):
+        return [range(start, min(start + 5 * RATE, len(samples))) for start in range(0, len(samples), 5 * RATE)]
+
+    monkeypatch.setattr(voice_activity, "speech_regions", regions)
+    monkeypatch.setattr(Transcriber, "_recogniser", Forgetful())
+    words = Transcriber(runtime).words(np.repeat(numbers, RATE))
+    assert words == [(i, i + 1, f" {'en' if n < 100 else 'de'}{n}") for i, n in enumerate(numbers)]
+
+
 @given(arrays(float, st.tuples(st.integers(1, 4), st.integers(1, 6)), elements=st.integers(-5, 5)))
 def test_the_alignment_is_the_best_of_all(scores):
     rows, columns = scores.shape

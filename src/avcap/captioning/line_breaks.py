@@ -11,8 +11,8 @@ MAX_SECONDS = 7.0
 CLAUSE_END = re.compile(r"[,;:—，、；：]$")
 # English words that open a phrase. A break reads well before one of them, and badly after it.
 CONJUNCTIONS = frozenset(("and", "but", "or", "so", "because", "while", "when", "if", "that", "which", "who", "as"))
-PREPOSITIONS = frozenset(("in", "on", "at", "with", "to", "for", "from", "by", "into", "near", "against", "about"))
-BOUND_TO_NEXT = CONJUNCTIONS | PREPOSITIONS | {"a", "an", "the", "of", "my", "your", "his", "their", "our", "i"}
+PREPOSITIONS = frozenset(("in", "on", "at", "with", "for", "from", "by", "into", "near", "against"))
+BOUND_TO_NEXT = CONJUNCTIONS | PREPOSITIONS | {"a", "an", "the", "of", "to", "my", "your", "his", "their", "our", "i"}
 
 
 def width(text: str) -> int:

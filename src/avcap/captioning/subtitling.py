@@ -54,7 +54,7 @@ def is_too_fast(cue: Cue) -> bool:
 
 def _speech_cues(words: Sequence[Word], seconds: float) -> list[Cue]:
     groups: list[Sequence[Word]] = []
-    for group in (group for segment in segments_of(words) for group in subtitle_groups(segment.words)):
+    for group in (group for segment in segments_of(words, math.inf) for group in subtitle_groups(segment.words)):
         if groups and _read_better_together(groups[-1], group):
             groups[-1] = [*groups[-1], *group]
         else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -22,12 +21,13 @@ if TYPE_CHECKING:
     from avcap.hearing.whisper import Recogniser
     from avcap.kernels.runtime import Runtime
 
+MAX_WORD_SECONDS = 2.5  # with the pause before it; longer pauses never reach Whisper
 VERSION = 1  # raise it when the same settings give other words
 
 
 class Passage(NamedTuple):
     words: list[Word]
-    language: str
+    language: str | None  # that was last spoken, in this passage or before it
 
 
 def speech_key(language: str | None = None, model: str = SPEECH_MODEL) -> str:
@@ -59,13 +59,36 @@ class Transcriber:
         from avcap.hearing.voice_activity import speech_regions
         from avcap.hearing.whisper import WINDOW, WINDOW_SECONDS
 
-        spoken = Counter(passage.language for passage in done for _ in passage.words)
+        language = done[-1].language if done else None
         for regions in list(packed(speech_regions(samples, WINDOW_SECONDS), WINDOW))[len(done) :]:
-            window = np.concatenate([samples[region.start : region.stop] for region in regions])[:WINDOW]
-            usual = max(spoken, key=spoken.__getitem__, default=None)
-            words, language = self._recogniser.recognise(window, self._language, usual)
-            spoken.update(language for _ in words)
-            yield Passage([in_recording(word, regions) for word in words], language)
+            passage = self._passage(samples, regions, language)
+            language = passage.language
+            yield passage
+
+    def _passage(self, samples: Samples, regions: list[range], previous: str | None) -> Passage:
+        """Whisper gives a window one language, and translates the rest. So where that changes, the window is halved."""
+        window = np.concatenate([samples[region.start : region.stop] for region in regions])
+        words, language = self._recogniser.recognise(window, self._language, previous)
+        if words and previous not in (None, language) and len(regions) > 1:
+            first = self._passage(samples, regions[: len(regions) // 2], previous)
+            second = self._passage(samples, regions[len(regions) // 2 :], first.language)
+            return Passage(first.words + second.words, second.language)
+        words = [in_recording(word, regions) for word in self._completed(window, words, language)]
+        return Passage(words, language if words else previous)
+
+    def _completed(self, window: np.ndarray, words: list[Word], language: str) -> list[Word]:
+        """Whisper may skip a speaker or stop early. What it passed over is given to it again, alone."""
+        from avcap.hearing.voice_activity import speech_regions
+
+        seconds, start, completed = len(window) / DEFAULT_RATE_HZ, 0.0, []
+        for word in [*words, Word(seconds, seconds, "")]:
+            again: list[Word] = []
+            part = window[round(start * DEFAULT_RATE_HZ) : round(word.end * DEFAULT_RATE_HZ)]
+            if MAX_WORD_SECONDS < word.end - start < seconds - 0.5 and speech_regions(part, seconds):
+                again = self._completed(part, *self._recogniser.recognise(part, self._language, language))
+            completed += [Word(start + x.start, start + x.end, x.text) for x in again] or [word]
+            start = word.end
+        return [word for word in completed if word.text]
 
     @cached_property
     def _recogniser(self) -> Recogniser:

@@ -38,15 +38,14 @@ def text_of(words: Iterable[Word]) -> str:
     return "".join(word.text for word in words).strip()
 
 
-def segments_of(words: Iterable[Word]) -> list[Segment]:
+def segments_of(words: Iterable[Word], max_seconds: float = MAX_SEGMENT_SECONDS) -> list[Segment]:
     groups: list[list[Word]] = []
     for word in words:
-        if not groups or _is_boundary(groups[-1], word):
+        if not groups or word.end - groups[-1][0].start > max_seconds or _is_boundary(groups[-1][-1], word):
             groups.append([])
         groups[-1].append(word)
     return [Segment(tuple(group)) for group in groups]
 
 
-def _is_boundary(group: list[Word], word: Word) -> bool:
-    is_long = word.end - group[0].start > MAX_SEGMENT_SECONDS
-    return is_long or word.start - group[-1].end > PAUSE_SECONDS or bool(SENTENCE_END.search(group[-1].text))
+def _is_boundary(before: Word, after: Word) -> bool:
+    return after.start - before.end > PAUSE_SECONDS or bool(SENTENCE_END.search(before.text))

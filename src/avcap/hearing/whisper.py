@@ -56,13 +56,14 @@ class Recogniser:
             self._suppressed = [token for token in generation["suppress_tokens"] if token < self._end]
 
     @torch.inference_mode()
-    def recognise(self, samples: np.ndarray, language: str | None, usual: str | None) -> tuple[list[Word], str]:
-        """The words, timed from the window's start, and their language. If in doubt, that is the `usual` one."""
+    def recognise(self, samples: np.ndarray, language: str | None, previous: str | None) -> tuple[list[Word], str]:
+        """The words, timed from the window's start, and their language. If in doubt, that is the `previous` one."""
         if language and language not in self._languages:
             raise UserError(f"{self._model} does not know the language {language!r}.")
-        caches = self._decoder.start(torch.from_numpy(self._encode(np.pad(samples, (0, WINDOW - len(samples))))))
+        padded = np.pad(samples, (0, WINDOW))[:WINDOW]
+        caches = self._decoder.start(torch.from_numpy(self._encode(padded)))
         logits = self._decoder.step(caches, self._start)[0]
-        language = language or self._language(logits, usual)
+        language = language or self._language(logits, previous)
         for token in (self._languages[language], self._task[0]):
             self._decoder.step(caches, token)
         limit = min(self._max_tokens, MAX_TOKENS_PER_SECOND * (len(samples) // Whisper.rate_hz + 2))
@@ -74,9 +75,9 @@ class Recogniser:
             return [], language
         return self._timed_words(decoded, -(-len(samples) // SAMPLES_PER_STATE)), language
 
-    def _language(self, logits: Tensor, usual: str | None) -> str:
+    def _language(self, logits: Tensor, previous: str | None) -> str:
         probability, index = logits[list(self._languages.values())].softmax(0).max(0)
-        return usual if usual and probability < SURE_OF_LANGUAGE else list(self._languages)[index]
+        return previous if previous and probability < SURE_OF_LANGUAGE else list(self._languages)[index]
 
     def _decode(self, caches: list[LayerCache], max_tokens: int, may_repeat: bool) -> Decoded:
         """Greedy search. A beam of five got fewer of GRID's words right."""
