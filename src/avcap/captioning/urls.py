@@ -1,5 +1,6 @@
 """Inputs that are URLs: their ids, and downloading each one for as long as it is needed."""
 
+import logging
 import re
 import shutil
 from collections import Counter
@@ -15,6 +16,9 @@ from avcap.core.keys import digest
 from avcap.formats.media_names import media_stem
 
 RETRIES, BACKOFF_SECONDS = 2, 3  # someone is waiting, and a rerun tries again
+
+# Each failure is reported once, with its file. With no handler, Python would print yt-dlp's own words as well.
+logging.getLogger("avcap.download.sites").addHandler(logging.NullHandler())
 
 
 def url_files(urls: Sequence[str], beside: Sequence[MediaFile]) -> list[MediaFile]:
