@@ -85,7 +85,7 @@ def test_another_data_set_is_scored_on_its_last_split_or_whole(tmp_path, splits,
 
 @given(st.integers(0, 99), st.integers(2, 8))
 def test_resampled_seeds_give_the_standard_error_of_their_mean(seed, seeds):
-    scores = np.random.default_rng(seed).normal(size=seeds)
+    scores = np.random.default_rng(seed).normal(10, size=seeds)
     samples = resample_seeds(np.repeat(scores[:, None], 20_000, 1), seed)
     assert samples.std() == pytest.approx(scores.std(ddof=1) / seeds**0.5, rel=0.05)
     assert samples.mean() == pytest.approx(scores.mean(), abs=0.05)

@@ -39,7 +39,8 @@ def resample_seeds(by_seed: np.ndarray, seed: int) -> np.ndarray:
     drawn = np.random.default_rng([seed, seeds]).integers(seeds, size=(seeds, samples))
     mean = by_seed.mean(0)
     # Resampling n values gives (n - 1) / n of their variance, which matters for as few as three.
-    return mean + sqrt(seeds / (seeds - 1)) * (np.take_along_axis(by_seed, drawn, 0).mean(0) - mean)
+    widened = mean + sqrt(seeds / (seeds - 1)) * (np.take_along_axis(by_seed, drawn, 0).mean(0) - mean)
+    return widened.clip(min=0) if by_seed.min() >= 0 else widened  # most metrics cannot be negative
 
 
 def spread(runs: Sequence[Evaluation]) -> dict[str, Any]:
