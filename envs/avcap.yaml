@@ -16,6 +16,7 @@ dependencies:
       - llvmlite>=0.46
       - numba>=0.63.1,<1
       - numpy>=2.1,<3
+      - openai>=2.0,<4
       - openpyxl>=3.1.2,<4
       - pandas>=2.2.3,<4
       - pillow>=11.3

@@ -7,13 +7,12 @@ import subprocess
 from zipfile import ZipFile
 
 import pytest
-import torch
+import tiny_captioners
 from builders import counting_video, tone
+from chat_server import ChatServer, error, says
 from lxml import html
 from projects import BIN, ODD_IDS, environment, kill, planned, read_rows, run, running, write_rows
 from scipy.io import wavfile
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast, SmolVLMConfig, SmolVLMForConditionalGeneration
 
 import avcap
 from avcap.formats.outputs import read_output
@@ -25,32 +24,10 @@ SYSTEMS = f"systems=[colour, {TINY}, {{late: [colour, tiny]}}]"
 LATER = {"tune_late", "mbr_system", "scores", "table", "page"}
 
 
-def save_tiny_smolvlm(folder):
-    """Its weights are so large that its captions depend on the clip."""
-    marks = ["<unk>", "<image>", "<fake_token_around_image>", "<global-img>", "<|im_start|>", "<end_of_utterance>"]
-    words = [*marks, *(f"word{number}" for number in range(58))]
-    tokenizer = Tokenizer(models.WordLevel({word: place for place, word in enumerate(words)}, "<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.add_special_tokens(marks)
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
-    size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = SmolVLMConfig(
-        vision_config={**size, "image_size": 32, "patch_size": 8},
-        text_config={**size, "model_type": "llama", "vocab_size": len(words), "eos_token_id": 5, "pad_token_id": 0},
-        image_token_id=1,
-        pad_token_id=0,
-    )
-    torch.manual_seed(0)
-    model = SmolVLMForConditionalGeneration(config)
-    for tensor in model.state_dict().values():
-        tensor.normal_(float(tensor.ndim == 1), 0.3)
-    model.save_pretrained(folder)
-
-
 @pytest.fixture(scope="module")
 def captioned(finished, tmp_path_factory):
     folder = shutil.copytree(finished, tmp_path_factory.mktemp("zero-shot") / "copy")
-    save_tiny_smolvlm(folder / "tiny")
+    tiny_captioners.smolvlm(folder / "tiny")
     run(folder, SYSTEMS)
     return folder
 
@@ -151,6 +128,22 @@ def test_forcing_it_reuses_no_caption(project):
     assert "Computed 11 clips and reused 0" in log(project)
 
 
+def test_a_served_model_is_a_system_whose_failed_clips_alone_are_asked_again(finished, tmp_path, monkeypatch):
+    project = shutil.copytree(finished, tmp_path / "copy")
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-made-up-for-this-test")
+    monkeypatch.setenv("AVCAP_SERVER_REQUESTS", "1")
+    with ChatServer(error(400, f"Not now, {key}.")) as server:
+        systems = f"systems=[{{captioner: 'org/tiny', server: '{server.url}', frames: 2}}]"
+        assert "Not now, [key]" in run(project, systems, target=["generate"], fails=True)
+        assert len(server.requests) == 11
+        server.replies.append(says(None, refusal="No."))
+        assert "zero-shot" in run(project, systems)
+    assert len(server.requests) == 12
+    assert "is scored with an empty caption: the model refused: No" in log(project)
+    assert all(caption.startswith("Picture") for caption in said(project).values())
+    assert not [file for file in project.rglob("*") if file.is_file() and key.encode() in file.read_bytes()]
+
+
 def test_fetch_checks_the_weights(project):
     (project / "tiny/tokenizer.json").unlink()
     printed = run(project, f"systems=[{TINY}]", "dataset.name=other", target=["fetch"], fails=True)
@@ -165,7 +158,7 @@ def test_planning_it_needs_no_torch(tmp_path):
 
 def test_the_bare_name_is_the_default_captioner_unless_an_encoder_has_it():
     (network,) = Plan({"systems": "smolvlm2"}, "unused").networks.values()
-    assert network.weights == "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+    assert network.weights == "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
     assert Plan({"systems": "smolvlm2", "encoders": {"smolvlm2": {"model": "mfcc"}}}, "unused").encoders
     with pytest.raises(avcap.UserError, match="smolvlm2 is a whole system"):
         Plan({"systems": "smolvlm2+mfcc"}, "unused")

@@ -1,5 +1,6 @@
 """Finding a system's kind, from an entry under `systems` or from what `--model` names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from avcap.core.errors import UserError, some
 from avcap.core.user_classes import import_class
 from avcap.encoders.catalog import make_encoder
-from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS
+from avcap.pretrained.prompts import Prompting
+from avcap.pretrained.weights import DEFAULT_WEIGHTS
 from avcap.settings.experiment import ExperimentSettings
 from avcap.systems.base import System
 from avcap.systems.folders import DESCRIPTION, OpenOptions, read_description
@@ -16,6 +18,7 @@ from avcap.systems.memory import MemorySystem
 from avcap.systems.outside import OutsideSystem
 from avcap.systems.planning import SHORTHANDS, EntryContext
 from avcap.systems.pretrained import PretrainedSystem
+from avcap.systems.served import ServedSystem
 from avcap.systems.trained import TrainedSystem
 
 # By the key that marks an entry; the first that it has decides. A user's kind is `system: module:Class`.
@@ -23,11 +26,12 @@ KINDS: dict[str, type[System]] = {
     "late": LateSystem,
     "nbest": OutsideSystem,
     "memory": MemorySystem,
+    "server": ServedSystem,
     "captioner": PretrainedSystem,
     "encoders": TrainedSystem,
 }
 DESCRIPTIONS = {kind.description: kind for kind in KINDS.values() if kind.description}
-HUB_FAMILY = "HuggingFaceTB/SmolVLM"  # any other name is more likely a mistyped folder
+HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@.+)?")
 
 
 def plan_systems(settings: ExperimentSettings) -> dict[str, System]:
@@ -65,19 +69,40 @@ def kind_name(kind: type[System]) -> str:
 def open_models(names: Sequence[str | Path], options: OpenOptions) -> System:
     """One system for all that `--model` names: the only one, or else a late fusion of them."""
     own = options if len(names) == 1 else options.for_members()
-    systems = [_open_model(Path(name), own) for name in names or [DEFAULT_WEIGHTS]]
+    systems = [_open_model(Path(name), own) for name in names or [_default_model(options)]]
+    _refuse_unused_options(systems, options)
     if len(systems) == 1 and (systems[0].members or not (options.utility or options.idf or options.weights[1:])):
         return systems[0]
     return LateSystem.untuned(systems, options)
 
 
+def _default_model(options: OpenOptions) -> str:
+    if not options.server:
+        return DEFAULT_WEIGHTS
+    from avcap.pretrained.server import Server
+
+    return Server(options.server).only_model()
+
+
 def _open_model(name: Path, options: OpenOptions) -> System:
-    if (name / "config.json").is_file() or name.as_posix().startswith(HUB_FAMILY):
-        system = PretrainedSystem.of(name.as_posix())
-        for encoder in system.encoders.values():
-            encoder.fetch()
-        return system
+    if any((name / description).is_file() for description in DESCRIPTIONS):
+        return open_folder(name, options)
+    if options.server:
+        return ServedSystem.at(options.server, name.as_posix(), options.prompting())
+    # models/vgg61, where there is a folder `models`, is a mistyped path and is not looked up on the hub.
+    if (name / "config.json").is_file() or (HUB_NAME.fullmatch(name.as_posix()) and not name.parent.exists()):
+        return PretrainedSystem.named(name.as_posix(), options.prompting())
     return open_folder(name, options)
+
+
+def _refuse_unused_options(systems: Sequence[System], options: OpenOptions) -> None:
+    def uses(system: System, kind: type) -> bool:
+        return isinstance(system, kind) or any(uses(member, kind) for member in system.members)
+
+    for option, kind in {**dict.fromkeys(Prompting.model_fields, PretrainedSystem), "server": ServedSystem}.items():
+        if getattr(options, option) is not None and not any(uses(system, kind) for system in systems):
+            needed = "a served model" if kind is ServedSystem else "a pretrained captioner"
+            raise UserError(f"--{option} is for {needed}, and --model names none. Leave it out.")
 
 
 def open_folder(folder: Path, options: OpenOptions) -> System:

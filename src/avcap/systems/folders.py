@@ -10,8 +10,10 @@ from pydantic import Field, NonNegativeFloat
 
 from avcap.core.errors import UserError
 from avcap.core.fingerprints import file_digest
-from avcap.core.settings import Settings
+from avcap.core.settings import Settings, validated
 from avcap.encoders.catalog import encoder_from_features
+from avcap.pretrained.address import ServerUrl
+from avcap.pretrained.prompts import FrameCount, Length, Prompt, Prompting
 from avcap.systems.planning import AnyEncoder
 
 if TYPE_CHECKING:
@@ -29,6 +31,14 @@ class OpenOptions(Settings):
     weights: tuple[Annotated[float, Field(gt=0)], ...] = ()
     scale: NonNegativeFloat | None = None
     idf: Path | None = None
+    prompt: Prompt | None = None  # this and the next three are for pretrained captioners
+    length: Length | None = None
+    frames: FrameCount | None = None
+    server: ServerUrl | None = None
+
+    def prompting(self, stored: Mapping[str, Any] | None = None) -> Prompting:
+        given = self.model_dump(include=set(Prompting.model_fields), exclude_none=True)
+        return validated(Prompting, {**(stored or {}), **given})
 
     def for_members(self) -> "OpenOptions":
         return self.model_copy(update={"utility": None, "weights": (), "scale": None, "idf": None})

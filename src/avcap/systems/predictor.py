@@ -11,6 +11,7 @@ from avcap.encoders.base import AudioEncoder, VisualEncoder
 from avcap.encoders.extract import audio_features, visual_features
 from avcap.formats.store import Entry
 from avcap.media.audio import read_audio
+from avcap.pretrained.answers import Unanswered
 from avcap.settings.hardware import Hardware
 from avcap.systems.base import Describe, System, has_input
 
@@ -35,15 +36,29 @@ class Predictor:
         entries = {key: self._extract(key, sources, frame_counts) for key in self.encoders}
         features = {clip_id: [_vectors(entries[key][clip_id]) for key in self._keys] for clip_id in sources}
         readable = {clip_id: own for clip_id, own in features.items() if has_input(own)}
-        lists = dict(self._describe(readable)) if readable else {}
+        lists, unanswered = self._nbest_lists(readable)
 
         def prediction(clip_id: str) -> Prediction:
+            if clip_id in unanswered:
+                return Prediction(None, unanswered[clip_id])
             facts = [entry[clip_id].facts for entry in entries.values()]
             causes = [Unavailable(fact["status"], fact["reason"]) for fact in facts if fact["status"] != "ok"]
             caption = " ".join(lists[clip_id][0].caption.split()) if lists.get(clip_id) else None
             return Prediction(caption, max(causes, key=lambda cause: cause.status == "lost", default=None))
 
         return {clip_id: prediction(clip_id) for clip_id in sources}
+
+    def _nbest_lists(self, clips: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Unavailable]]:
+        """With the reason for each clip that a model refused or failed on."""
+        lists: dict[str, Any] = {}
+        unanswered: dict[str, Unavailable] = {}
+        while waiting := {i: own for i, own in clips.items() if i not in lists and i not in unanswered}:
+            try:
+                lists.update(self._describe(waiting))
+                break
+            except Unanswered as error:  # a late fusion has then yielded nothing, and is asked again for the others
+                unanswered.update(error.causes)
+        return lists, unanswered
 
     @cached_property
     def _describe(self) -> Describe:

@@ -7,10 +7,9 @@ from transformers import AutoProcessor
 
 import avcap
 from avcap.media.writer import write_video
-from avcap.pretrained.smolvlm_frames import DEFAULT_WEIGHTS as DEFAULT
-from avcap.pretrained.smolvlm_frames import SmolVlmFrames
+from avcap.pretrained.smolvlm import SmolVlm
+from avcap.pretrained.weights import DEFAULT_WEIGHTS, captioner_folder
 from avcap.settings.hardware import Hardware
-from avcap.systems.pretrained import REQUEST
 
 pytestmark = pytest.mark.slow
 
@@ -28,9 +27,9 @@ def test_with_no_model_the_hub_s_captioner_describes_each_file(tmp_path):
 
 def test_the_prompt_is_that_of_the_model_s_own_processor():
     pytest.importorskip("num2words", reason="the processor needs it")
-    processor = AutoProcessor.from_pretrained(DEFAULT, do_image_splitting=False)
-    content = [{"type": "image"}, {"type": "image"}, {"type": "text", "text": REQUEST}]
+    processor = AutoProcessor.from_pretrained(DEFAULT_WEIGHTS, do_image_splitting=False)
+    content = [{"type": "image"}, {"type": "image"}, {"type": "text", "text": "What is it?"}]
     text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
     expected = processor(text=text, images=[[Image.new("RGB", (8, 8))] * 2], return_tensors="pt").input_ids
-    network = SmolVlmFrames(model="smolvlm", weights=DEFAULT).network(Hardware().start())
-    assert network.prompt(2, REQUEST).tolist() == expected.tolist()
+    model = SmolVlm(captioner_folder(DEFAULT_WEIGHTS), Hardware().start())
+    assert model.prompt(2, "What is it?").tolist() == expected.tolist()
