@@ -45,7 +45,7 @@ def main() -> None:
         rows[path.name] = {
             "clips": len(covered),
             "words": np.mean([len(caption.split()) for caption in captions]),
-            "CIDEr": scorer.sentences([clips[index] for index in covered], captions)["CIDEr"].mean(),
+            "CIDEr": scorer.sentences([clips[index] for index in covered], captions)["cider"].mean(),
             "recall@1": np.mean(ranks == 1),
             "recall@5": np.mean(ranks <= 5),
             "mean reciprocal rank": np.mean(1 / ranks),

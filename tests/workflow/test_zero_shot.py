@@ -11,7 +11,7 @@ import tiny_captioners
 from builders import counting_video, tone
 from chat_server import ChatServer, error, says
 from lxml import html
-from projects import BIN, ODD_IDS, environment, kill, planned, read_rows, run, running, write_rows
+from projects import BIN, ODD_IDS, environment, kill, planned, read_rows, run, running, small_project, write_rows
 from scipy.io import wavfile
 
 import avcap
@@ -128,12 +128,13 @@ def test_forcing_it_reuses_no_caption(project):
     assert "Computed 11 clips and reused 0" in log(project)
 
 
-def test_a_served_model_is_a_system_whose_failed_clips_alone_are_asked_again(finished, tmp_path, monkeypatch):
-    project = shutil.copytree(finished, tmp_path / "copy")
+@pytest.mark.slow
+def test_a_served_model_is_a_system_whose_failed_clips_alone_are_asked_again(tmp_path, monkeypatch):
+    project = small_project(tmp_path / "project")
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-made-up-for-this-test")
     monkeypatch.setenv("AVCAP_SERVER_REQUESTS", "1")
     with ChatServer(error(400, f"Not now, {key}.")) as server:
-        systems = f"systems=[{{captioner: 'org/tiny', server: '{server.url}', frames: 2}}]"
+        systems = f"systems=[{{captioner: 'org/tiny', server: '{server.url}', frames: 4}}]"
         assert "Not now, [key]" in run(project, systems, target=["generate"], fails=True)
         assert len(server.requests) == 11
         server.replies.append(says(None, refusal="No."))

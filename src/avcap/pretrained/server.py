@@ -124,7 +124,7 @@ class Server:
 
     def _status_failure(self, error: openai.APIStatusError) -> Exception:
         status, body = error.status_code, error.body
-        said = self._quoted(body.get("message", body) if isinstance(body, dict) else body or "")
+        said = self._quoted(body.get("message") or body.get("detail", body) if isinstance(body, dict) else body or "")
         if status == 401:  # its message tends to quote parts of the key
             fault = f"does not accept the key in {KEY_VARIABLE}" if self._key else f"needs a key in {KEY_VARIABLE}"
             return UserError(f"The server at {self._url} {fault}.")

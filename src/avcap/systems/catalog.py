@@ -8,6 +8,7 @@ from typing import Any
 from avcap.core.errors import UserError, some
 from avcap.core.user_classes import import_class
 from avcap.encoders.catalog import make_encoder
+from avcap.encoders.hub import revision_of
 from avcap.pretrained.prompts import Prompting
 from avcap.pretrained.weights import DEFAULT_WEIGHTS
 from avcap.settings.experiment import ExperimentSettings
@@ -90,7 +91,13 @@ def _open_model(name: Path, options: OpenOptions) -> System:
     if options.server:
         return ServedSystem.at(options.server, name.as_posix(), options.prompting())
     # models/vgg61, where there is a folder `models`, is a mistyped path and is not looked up on the hub.
-    if (name / "config.json").is_file() or (HUB_NAME.fullmatch(name.as_posix()) and not name.parent.exists()):
+    is_hub_name = HUB_NAME.fullmatch(name.as_posix()) and not name.parent.exists()
+    if is_hub_name and not revision_of(name.as_posix()):
+        raise UserError(
+            f"There is no model folder {name}, and the Hugging Face hub gives no model of that name. "
+            "Check the name and the network. A private or gated model needs `hf auth login`."
+        )
+    if is_hub_name or (name / "config.json").is_file():
         return PretrainedSystem.named(name.as_posix(), options.prompting())
     return open_folder(name, options)
 
