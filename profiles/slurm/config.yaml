@@ -41,6 +41,8 @@ set-resources:
   generate_system:
     mem_mb: 6000 * attempt
     runtime: 60 * attempt
+  served_system:
+    runtime: 240 * attempt
   zero_shot_system:
     mem_mb: 8000 * attempt
     runtime: 240 * attempt
