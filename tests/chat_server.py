@@ -10,8 +10,10 @@ import time
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from typing import Any
+
+from loopback import FileServer
 
 
 @dataclass
@@ -31,21 +33,14 @@ def error(status, message, **more):
     return Reply(status, {"error": {"message": message, **more}})
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(FileServer):
+    """It starts and stops as a FileServer does, and serves no files."""
+
     def __init__(self, *replies, models=("only",), together=1):
         """No request is answered until `together` of them have arrived."""
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(".")
+        self.RequestHandlerClass, self.barrier = _Handler, threading.Barrier(together)
         self.replies, self.models, self.url = list(replies), models, f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.stopping, self.barrier = [], threading.Event(), threading.Barrier(together)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 def test_with_no_model_the_hub_s_captioner_describes_each_file(tmp_path):
     pictures = {colour: Image.new("RGB", (128, 96), "white") for colour in ("red", "blue")}
     for colour, picture in pictures.items():
-        ImageDraw.Draw(picture).ellipse((34, 18, 94, 78), colour)
+        ImageDraw.Draw(picture).polygon([(64, 18), (34, 78), (94, 78)], colour)
     write_video(tmp_path / "a.mp4", [np.asarray(pictures["red"])], 2, None, 16_000)
     pictures["blue"].save("b.png")
     first, second = avcap.caption(["a.mp4", "b.png"], threads=1).captions
