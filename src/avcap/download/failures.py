@@ -35,7 +35,7 @@ class Gone(Failure):
     """The video was removed, is private, or needs a sign-in. Retrying will not help."""
 
 
-class Refused(Failure):
+class Forbidden(Failure):
     """The video is blocked for this client or network. The clip is lost for now, but not recorded as gone."""
 
 
@@ -57,7 +57,7 @@ class TryLater(Failure):
 def classify(message: str, status: int | None = None, retry_after: str | None = None) -> Failure:
     """Classify by the HTTP `status` or, if there is none, by the site's error `message`."""
     if status is None:
-        kinds = ((_BUSY, TryLater), (_REFUSED, Refused), (_GONE, Gone))
+        kinds = ((_BUSY, TryLater), (_REFUSED, Forbidden), (_GONE, Gone))
         return next((kind for pattern, kind in kinds if pattern.search(message)), Failure)(message)
     if status in _BUSY_STATUSES or status >= 500:
         return TryLater(message, retry_after)

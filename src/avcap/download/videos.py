@@ -12,7 +12,7 @@ from avcap.core.clips import Source
 from avcap.core.errors import UserError
 from avcap.download.attempts import attempt_id
 from avcap.download.cutting import SourceVideo
-from avcap.download.failures import Failure, Gone, Refused, TryLater, UnknownRefusal
+from avcap.download.failures import Failure, Forbidden, Gone, TryLater, UnknownRefusal
 from avcap.download.names import file_name
 from avcap.download.rate_limit import RateLimiter
 from avcap.download.receipts import Fetched, read_receipts, write_receipt
@@ -62,7 +62,7 @@ def download_sources(
             log.info("%s failed: %s", url, failure)
             reason = f"not downloaded (to try again, raise download.attempt): {failure}"
             outcomes |= dict.fromkeys(spans, reason) | download.recorded()
-            if may_stop and url not in unneeded_urls and not isinstance(failure, Refused):
+            if may_stop and url not in unneeded_urls and not isinstance(failure, Forbidden):
                 in_a_row += 1
                 if in_a_row == MAX_FAILURES_IN_A_ROW or not isinstance(failure, UnknownRefusal):
                     unexplained.append(f"{url}: {failure}")

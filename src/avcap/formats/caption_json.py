@@ -12,7 +12,7 @@ from avcap.formats.columns import Columns, plain_name
 from avcap.formats.documents import Document, without_repeats
 from avcap.formats.tables import content_lines
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def parse_json_captions(document: Document) -> Annotations:
@@ -61,11 +61,11 @@ def decode_json(document: Document) -> Any:
         raise document.error(lines_before + error.lineno, f"not valid JSON ({error.msg}).") from error
 
 
-def _is_record(content: Record, columns: Columns) -> bool:
+def _is_record(content: JsonObject, columns: Columns) -> bool:
     return {"id", "caption"} <= columns.find(list(map(plain_name, content))).keys()
 
 
-def _add_records(found: Annotations, records: Iterable[Record], columns: Columns) -> None:
+def _add_records(found: Annotations, records: Iterable[JsonObject], columns: Columns) -> None:
     readers: dict[tuple[str, ...], RowReader] = {}
     for number, record in enumerate(records, start=1):
         if (keys := tuple(record)) not in readers:
@@ -78,7 +78,7 @@ def _add_records(found: Annotations, records: Iterable[Record], columns: Columns
             raise ValueError(f"in record {number}, {error}") from error
 
 
-def _add_map(found: Annotations, content: Record, columns: Columns) -> None:
+def _add_map(found: Annotations, content: JsonObject, columns: Columns) -> None:
     """Each id maps to its captions or, as in ActivityNet Captions, to a record of `timestamps` and `sentences`."""
     records = {
         clip_id: value
@@ -91,7 +91,7 @@ def _add_map(found: Annotations, content: Record, columns: Columns) -> None:
             found.add_caption(clip_id, caption)
 
 
-def _youcook_records(videos: dict[str, Record]) -> Iterator[Record]:
+def _youcook_records(videos: dict[str, JsonObject]) -> Iterator[JsonObject]:
     """One record for each step of each recipe. The test videos' steps have no sentence."""
     for video_id, video in videos.items():
         shared = {key: value for key, value in video.items() if key != "annotations"}
@@ -99,7 +99,7 @@ def _youcook_records(videos: dict[str, Record]) -> Iterator[Record]:
             yield {"recipe_type": "", "sentence": ""} | shared | step | {"clip_id": video_id}
 
 
-def _image_names(images: Iterable[Record]) -> dict[str, str]:
+def _image_names(images: Iterable[JsonObject]) -> dict[str, str]:
     """Map COCO's image ids to file stems, which are the ids of clips in a folder. Empty if the stems are not unique."""
     names = {as_text(image["id"]): PurePosixPath(image["file_name"]).stem for image in images if image.get("file_name")}
     return names if len(set(names.values())) == len(names) else {}

@@ -26,7 +26,7 @@ SILENCE = np.zeros(1 << 16, np.int16)
 Channel = Literal["mix", "first"]
 
 
-class Segment(NamedTuple):
+class SoundSegment(NamedTuple):
     """Consecutive audio frames with no gap between them, and with one sample format, layout and rate."""
 
     number: int
@@ -77,7 +77,7 @@ def _placed_samples(track: Track, rate_hz: int, channel: Channel) -> Iterator[tu
             position += len(samples)
 
 
-def _frames_by_segment(track: Track) -> Iterator[tuple[Segment, AudioFrame]]:
+def _frames_by_segment(track: Track) -> Iterator[tuple[SoundSegment, AudioFrame]]:
     segment, layout, damaged = None, None, 0
     expected = previous = -track.start
     shift = 0.0  # added to the file's timestamps
@@ -91,13 +91,13 @@ def _frames_by_segment(track: Track) -> Iterator[tuple[Segment, AudioFrame]]:
         if segment is None:
             if not track.start and track.length is None and time <= tolerance:
                 shift, time = -time, 0  # this is codec delay, not sound that starts late
-            segment, expected = Segment(0, time), time
+            segment, expected = SoundSegment(0, time), time
         elif time < previous - TOLERANCE_SECONDS:  # the clock restarts, as in chained Ogg files
             shift, time = shift + expected - time, expected
         elif time > expected + tolerance or time < expected - TOLERANCE_SECONDS:
-            segment, expected = Segment(segment.number + 1, time), time
+            segment, expected = SoundSegment(segment.number + 1, time), time
         if layout not in (None, own_layout):
-            segment = Segment(segment.number + 1, segment.begins if time == segment.begins else None)
+            segment = SoundSegment(segment.number + 1, segment.begins if time == segment.begins else None)
         layout, damaged, previous = own_layout, track.findings.damaged, time
         yield segment, frame
         if expected > last_needed:

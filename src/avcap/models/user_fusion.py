@@ -13,7 +13,7 @@ from avcap.models.modality import Encoded
 from avcap.models.user_parts import as_shares, build_part, check_same, check_shape
 
 
-class Frames(NamedTuple):
+class AttendedStates(NamedTuple):
     is_padding: Tensor
     V_A_h: Tensor
     h: Tensor
@@ -23,8 +23,8 @@ class UserFusionCaptioner(AttentionCaptioner):
     def add_fusion(self) -> None:
         self.fusion = build_part("fusion", self.widths, self.settings)
 
-    def project(self, k: int, x: Encoded) -> Frames:  # type: ignore[override]
-        return Frames(x.is_padding, self.V_A[k](x.states), x.states)
+    def project(self, k: int, x: Encoded) -> AttendedStates:  # type: ignore[override]
+        return AttendedStates(x.is_padding, self.V_A[k](x.states), x.states)
 
     def attend(self, s: Tensor, sources: Sources, flatten: Flatten) -> Tensor:
         c = [flatten(alpha @ x.h) for alpha, x in zip(self.alpha(s, sources), sources, strict=True)]

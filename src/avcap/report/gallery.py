@@ -25,7 +25,7 @@ class EncoderAttention(NamedTuple):
     peak: float | None  # that attention weight
 
 
-class Word(NamedTuple):
+class AttendingWord(NamedTuple):
     text: str
     attention: list[EncoderAttention]
 
@@ -37,7 +37,7 @@ class Word(NamedTuple):
 class ScoredCaption(NamedTuple):
     text: str
     cider: float | None
-    words: list[Word]  # empty if the system records no attention
+    words: list[AttendingWord]  # empty if the system records no attention
 
 
 class Card(NamedTuple):
@@ -104,9 +104,9 @@ def _extremes(gains: Mapping[str, float], sign: int) -> list[str]:
     return sorted(changed, key=lambda clip_id: -sign * gains[clip_id])[:EXTREME_CLIPS]
 
 
-def _words(record: Mapping[str, Any]) -> Iterator[Word]:
+def _words(record: Mapping[str, Any]) -> Iterator[AttendingWord]:
     columns = [record.get(key, {}) for key in ("attention", "moments", "peaks")]
     encoders = list(columns[0] | columns[1])
     for place, text in enumerate(record["words"] if encoders else ()):
         values = {name: [own[name][place] if name in own else None for own in columns] for name in encoders}
-        yield Word(text, [EncoderAttention(name, *own) for name, own in values.items()])
+        yield AttendingWord(text, [EncoderAttention(name, *own) for name, own in values.items()])

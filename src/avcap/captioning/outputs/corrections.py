@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from avcap.captioning.outputs.table_file import Row
+from avcap.captioning.outputs.table_file import Cells
 from avcap.formats.clip_info import parse_seconds
 
 TIMES = ("start", "end")
 
 
-def merged(written: Sequence[Row], current: Sequence[Row], fresh: Sequence[Row]) -> list[Row]:
+def merged(written: Sequence[Cells], current: Sequence[Cells], fresh: Sequence[Cells]) -> list[Cells]:
     """The `current` rows, with each cell that is still as it was `written` replaced by the `fresh` one.
 
     Rows are matched by their times. One that the user has added or retimed stays, and one they deleted stays away.
@@ -27,15 +27,15 @@ def merged(written: Sequence[Row], current: Sequence[Row], fresh: Sequence[Row])
     return sorted(rows + added, key=_span) if added else rows
 
 
-def _updated(row: Row, old: Row, new: Row) -> Row:
+def _updated(row: Cells, old: Cells, new: Cells) -> Cells:
     return row | {name: value for name, value in new.items() if row.get(name) == old.get(name)}
 
 
-def _texts(row: Row) -> Row:
+def _texts(row: Cells) -> Cells:
     return {name: value for name, value in row.items() if value and name not in TIMES}
 
 
-def _span(row: Row) -> tuple[float, ...]:
+def _span(row: Cells) -> tuple[float, ...]:
     """As numbers, since a spreadsheet saves 4.0 as 4, and 4.5 as 4,5 in some countries."""
     try:
         return tuple(parse_seconds(str(row.get(name) or ""), ";") or 0 for name in TIMES)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from avcap.captioning.files import MediaFile
 from avcap.captioning.outputs.base import Finished, Output, Recipe
 from avcap.captioning.outputs.corrections import merged
-from avcap.captioning.outputs.table_file import Row, TableFile, parse_table
+from avcap.captioning.outputs.table_file import Cells, TableFile, parse_table
 from avcap.captioning.status import tell
 from avcap.core.atomic import atomic_path
 from avcap.core.errors import UserError
@@ -28,7 +28,7 @@ class Written(NamedTuple):
 
     location: str  # as seen from the table's folder
     content: str
-    rows: list[Row]
+    rows: list[Cells]
 
 
 class TableOutput(Output):
@@ -93,7 +93,7 @@ class TableOutput(Output):
     def _upgrade(self) -> None:
         """An unedited table of release 0.2, with the captions of these same models, gains the new columns."""
         tell(f"{self._target} gains the columns speech and sounds.")
-        self._table.rows, by_path = self._read().rows, dict[str, list[Row]]()
+        self._table.rows, by_path = self._read().rows, dict[str, list[Cells]]()
         for row in self._table.rows:
             by_path.setdefault(row["path"], []).append(row)
         for path, rows in by_path.items():
@@ -142,7 +142,7 @@ class TableOutput(Output):
                     new_rows += record.rows
             elif self._records[number].rows != record.rows:
                 changed[number], self._records[number] = self._records[number].rows, record
-        current: dict[int, list[Row]] = {number: [] for number in changed}
+        current: dict[int, list[Cells]] = {number: [] for number in changed}
         for row, owner in zip(self._table.rows, owners, strict=True):
             if owner in current:
                 current[owner].append(row)

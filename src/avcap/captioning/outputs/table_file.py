@@ -11,12 +11,12 @@ from avcap.formats.documents import Document
 from avcap.formats.spreadsheet import csv_text
 from avcap.formats.tables import find_table
 
-Row = dict[str, Any]  # by the name of one of Caption's fields, or else by the user's own key or column number
+Cells = dict[str, Any]  # by the name of one of Caption's fields, or else by the user's own key or column number
 
 
 @dataclass
 class TableFile:
-    rows: list[Row]
+    rows: list[Cells]
     columns: list[str] | None = None  # None for JSON Lines, whose rows have keys of their own
     heading: str = ""  # the header, and any titles above it
     separator: str = ","
