@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from avcap.core.locations import Paths, is_url, listed
 from avcap.kernels.host import as_guest
 
 if TYPE_CHECKING:
     from avcap.captioning.files import Captioned
-
-Paths = str | Path | Sequence[str | Path]
 
 
 @as_guest()
@@ -51,7 +50,6 @@ def caption(
     from avcap.captioning.outputs import open_output
     from avcap.captioning.settings import Cutting
     from avcap.captioning.urls import url_files
-    from avcap.core.locations import is_url
     from avcap.core.settings import validated
     from avcap.hearing.settings import HearingSettings
     from avcap.settings.hardware import given_hardware
@@ -66,8 +64,8 @@ def caption(
     fusion = {"utility": utility, "weights": weights, "scale": scale, "idf": idf}
     options = validated(OpenOptions, _given(trust_code=trust_code, beam=beam, **request, **fusion))
     hardware = given_hardware(device, precision, threads)
-    urls = [name for name in _listed(paths) if is_url(name)]
-    local = [Path(name) for name in _listed(paths) if not is_url(name)]
+    urls = [name for name in listed(paths) if is_url(name)]
+    local = [Path(name) for name in listed(paths) if not is_url(name)]
     files = gather(local) if local or not urls else []
     files += url_files(urls, beside=files)
     destination = open_output(None if output is None else Path(output), format, files, overwrite)
@@ -79,7 +77,7 @@ def caption(
     from avcap.systems.catalog import open_models
     from avcap.systems.predictor import Predictor
 
-    system = open_models(_listed(models), options)
+    system = open_models(listed(models), options)
     if precision is None:
         hardware = hardware.model_copy(update={"precision": system.precision})
     system = system.at_precision(hardware.precision)
@@ -88,10 +86,6 @@ def caption(
     heard_length = (length or "short") if system.reads == "clips" else None
     run = Run(Predictor(system, hardware), Listener(hearing, hardware), recipe, cutting, destination, heard_length)
     return run.caption(files)
-
-
-def _listed(paths: Paths) -> list[str]:
-    return [str(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
 
 
 def _given(**options: Any) -> Mapping[str, Any]:

@@ -7,37 +7,32 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from avcap.core.errors import UserError
+from avcap.core.locations import Paths, listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Folders = str | Path | Sequence[str | Path]
-
 
 def compare(
-    experiments: Folders, *, split: str | None = None, baseline: str | None = None, metrics: Sequence[str] = ()
+    experiments: Paths, *, split: str | None = None, baseline: str | None = None, metrics: Sequence[str] = ()
 ) -> "DataFrame":
     """A line for each row of the experiments' tables, data set and metric, with a paired test against `baseline`."""
     from avcap.report.comparison import compare_experiments
 
-    scores = compare_experiments(_listed(experiments), split and split.lower(), baseline)
+    scores = compare_experiments([*map(Path, listed(experiments))], split and split.lower(), baseline)
     known, wanted = list(scores["metric"].unique()), [metric.lower() for metric in metrics]
     if missing := [metric for metric in wanted if metric not in map(str.lower, known)]:
         raise UserError(f"These experiments have no {missing[0]!r}. They have {', '.join(known)}.")
     return scores[scores["metric"].str.lower().isin(wanted)].reset_index(drop=True) if wanted else scores
 
 
-def results(experiments: Folders) -> "DataFrame":
+def results(experiments: Paths) -> "DataFrame":
     """A line for each run, decoding and split, with the run's seed and swept settings beside its scores."""
     import pandas as pd
 
     from avcap.report.comparison import Experiment
 
-    return pd.concat([Experiment(folder).runs() for folder in _listed(experiments)], ignore_index=True)
-
-
-def _listed(folders: Folders) -> list[Path]:
-    return [Path(folder) for folder in ([folders] if isinstance(folders, str | Path) else folders)]
+    return pd.concat([Experiment(Path(folder)).runs() for folder in listed(experiments)], ignore_index=True)
 
 
 def command(

@@ -1,7 +1,6 @@
 """`avcap find`: search media files by what is seen and what is said."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ import typer
 
 from avcap.core.errors import UserError
 from avcap.core.file_names import printable, readable
+from avcap.core.locations import Paths, listed
 from avcap.kernels.host import as_guest
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @as_guest()
 def find(
     query: str,
-    paths: str | Path | Sequence[str | Path],
+    paths: Paths,
     *,
     top: int | None = None,
     no_speech: bool = False,
@@ -46,7 +46,7 @@ def find(
     given = {"top": top, "no_speech": no_speech, "language": language, **models}
     settings = validated(FindSettings, {name: value for name, value in given.items() if value is not None})
     hardware = given_hardware(device, precision, threads)
-    files = gather([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
+    files = gather([*map(Path, listed(paths))])
     return search(readable(query), files, settings, hardware)
 
 

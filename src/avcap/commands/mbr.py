@@ -11,6 +11,7 @@ import typer
 
 from avcap.commands.score import ColumnsOption, DeviceOption, FeaturesOption, MediaOption, ReferenceSource
 from avcap.core.errors import UserError
+from avcap.core.locations import Paths, listed
 from avcap.formats.columns import Columns
 from avcap.kernels.host import as_guest
 from avcap.metrics.catalog import UTILITIES, find_utility
@@ -18,7 +19,7 @@ from avcap.metrics.catalog import UTILITIES, find_utility
 
 @as_guest()
 def mbr(
-    nbest: str | Path | Sequence[str | Path],
+    nbest: Paths,
     utility: str,
     output: str | Path | None = None,
     *,
@@ -50,7 +51,7 @@ def mbr(
     from avcap.settings.hardware import given_hardware
     from avcap.settings.scoring import MbrSettings
 
-    paths = [Path(path) for path in ([nbest] if isinstance(nbest, str | Path) else nbest)]
+    paths = [*map(Path, listed(nbest))]
     chosen, metric = validated(MbrSettings, settings), find_utility(utility)
     weights = [float(weight) for weight in weights or [1] * len(paths)]
     if len(weights) != len(paths):

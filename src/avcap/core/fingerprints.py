@@ -97,3 +97,8 @@ def content_of(location: Path, files: list[Path] | None = None) -> str:
         if files is None:
             return known.of(location)
         return digest([(ascii(str(file.relative_to(location))), known.of(file)) for file in files])
+
+
+def folder_content(folder: Path) -> str:
+    """The fingerprint of a model's folder: of the files directly in it, apart from hidden ones."""
+    return content_of(folder, sorted(file for file in folder.iterdir() if file.is_file() and file.name[0] != "."))

@@ -1,9 +1,18 @@
 """The locations that settings give: paths, URLs and members of zip files."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from avcap.core.errors import UserError
+
+Paths = str | Path | Sequence[str | Path]  # the Python API takes one path wherever it takes several
+
+
+def listed(paths: Paths) -> list[str]:
+    """As text, since `Path` would drop a slash of a URL."""
+    return [str(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
 
 
 def is_url(location: str) -> bool:

@@ -95,10 +95,10 @@ def _sources(folder: Path, clips: Collection[str]) -> dict[str, Source]:
 def _computed(
     encoder: VisualEncoder, sources: Mapping[str, Source], hardware: Hardware
 ) -> dict[str, np.ndarray | None]:
-    from avcap.encoders.extract import visual_features
+    from avcap.encoders.extract import file_features
 
     features = {}
-    entries = visual_features(list(sources), encoder, sources.__getitem__, hardware)
+    entries = file_features(sources, encoder, hardware)
     for clip, entry in track(entries, len(sources), encoder.model):
         if entry.facts["status"] == "lost":
             raise UserError(f"Cannot read {sources[clip].location}: {entry.facts['reason']}")

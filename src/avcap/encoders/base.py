@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import PositiveInt
 
 from avcap.core.code_identity import code_identity
-from avcap.core.fingerprints import content_of
+from avcap.core.fingerprints import content_of, folder_content
 from avcap.encoders.hub import PINNED, revision_of
 from avcap.settings.captioner import Reading
 from avcap.settings.hardware import Precision
@@ -52,7 +52,7 @@ class Encoder(Reading):
         if self.hub_name:
             found = "" if self.hub_name in PINNED else revision_of(self.hub_name)
         elif weights and weights.is_dir():
-            found = content_of(weights, sorted(x for x in weights.iterdir() if x.is_file() and x.name[0] != "."))
+            found = folder_content(weights)
         elif weights and weights.is_file():
             found = content_of(weights)
         return found + code_identity(type(self))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from avcap.core.errors import UserError
-from avcap.core.fingerprints import content_of
+from avcap.core.fingerprints import folder_content
 from avcap.encoders.hub import config_of, model_folder, revision_of
 
 SPEECH_MODEL = "openai/whisper-small"
@@ -40,7 +40,7 @@ def classifier_folder(model: str) -> Path:
 def weights_key(model: str) -> str:
     """Changes with a folder's content or a hub model's revision. For the defaults, it needs no network."""
     if (folder := Path(model)).is_dir():
-        return content_of(folder, sorted(file for file in folder.glob("[!.]*") if file.is_file()))
+        return folder_content(folder)
     return REVISIONS.get(model) or revision_of(model)
 
 

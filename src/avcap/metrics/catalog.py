@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from avcap.core.code_identity import code_identity
 from avcap.core.errors import UserError, did_you_mean
-from avcap.core.fingerprints import content_of
+from avcap.core.fingerprints import folder_content
 from avcap.core.keys import digest
 from avcap.core.user_classes import import_class
 from avcap.metrics.base import NO_RESOURCES, Metric, Resources
@@ -113,14 +113,13 @@ def _with_model(spec: str) -> NamedMetric:
         names = ", ".join(name for name, metric in BUILT_IN.items() if metric.has_network)
         raise UserError(f"Cannot use the metric {spec!r}. In NAME=MODEL, NAME is one of {names}.")
     folder = Path(model.partition("#")[0])
-    files = sorted(x for x in folder.iterdir() if x.is_file() and x.name[0] != ".") if folder.is_dir() else []
     name = f"{base.name}-" + re.sub(r"\W+", "-", Path(model).name.replace("#", "-L"))[:64]
     return describe_column(name)._replace(
         path=base.path,
         arguments=(*base.arguments, model),
         has_network=True,
         given_as=spec,
-        identity=digest([model, content_of(folder, files) if files else ""]),
+        identity=digest([model, folder_content(folder) if folder.is_dir() else ""]),
     )
 
 

@@ -21,7 +21,6 @@ from avcap.settings.captioner import ModelSettings, Reading
 
 FORMAT_VERSION = 1
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
-SEARCH = "search.json"  # the search settings that the workflow last used
 # By the built-in decoder's name, or by the role of the user's own class.
 CAPTIONERS: dict[str, type[Captioner]] = {
     "attention": AttentionCaptioner,

@@ -1,16 +1,15 @@
 """From media files to a system's captions, with no stored features in between."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from avcap.core.clips import Source, Unavailable
-from avcap.encoders.base import AudioEncoder, VisualEncoder
-from avcap.encoders.extract import audio_features, visual_features
+from avcap.encoders.base import AudioEncoder
+from avcap.encoders.extract import file_features
 from avcap.formats.store import Entry
-from avcap.media.audio import read_audio
 from avcap.pretrained.answers import Unanswered
 from avcap.settings.hardware import Hardware
 from avcap.systems.base import Describe, System, has_input
@@ -33,7 +32,10 @@ class Predictor:
         self.clips_at_once = self._runtime.batch_size(cpu=on_cpu, gpu=64)
 
     def caption(self, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Prediction]:
-        entries = {key: self._extract(key, sources, frame_counts) for key in self.encoders}
+        entries = {
+            key: dict(file_features(sources, encoder, self._hardware, frame_counts, self._network(key)))
+            for key, encoder in self.encoders.items()
+        }
         features = {clip_id: [_vectors(entries[key][clip_id]) for key in self._keys] for clip_id in sources}
         readable = {clip_id: own for clip_id, own in features.items() if has_input(own)}
         lists, unanswered = self._nbest_lists(readable)
@@ -69,13 +71,6 @@ class Predictor:
         if isinstance(encoder, AudioEncoder) and not encoder.is_network:
             return encoder.load(None)
         return encoder.load(self._runtime)
-
-    def _extract(self, key: str, sources: Mapping[str, Source], frame_counts: Mapping[str, int]) -> dict[str, Entry]:
-        encoder, network, clip_ids = self.encoders[key], self._network(key), list(sources)
-        if isinstance(encoder, VisualEncoder):
-            return dict(visual_features(clip_ids, encoder, sources.__getitem__, self._hardware, frame_counts, network))
-        read = partial(read_audio, rate_hz=encoder.rate_hz, channel=encoder.channel)
-        return dict(audio_features(clip_ids, encoder, lambda i: read(sources[i]), self._hardware, network))
 
 
 def _vectors(entry: Entry) -> np.ndarray | None:
