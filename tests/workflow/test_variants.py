@@ -83,6 +83,12 @@ def test_another_data_set_is_scored_on_its_last_split_or_whole(tmp_path, splits,
     assert "secret" not in str(setup_of(planned))
 
 
+@pytest.mark.parametrize("url", ["http://127.0.0.1/v?key=secret&v={id}", "http://me:a@secret@127.0.0.1/v?v={id}"])
+def test_the_recorded_settings_hold_no_query_or_password(url):
+    recorded = setup_of(plan("mfcc", dataset={"youtube_url": url}))["settings"]
+    assert recorded["dataset"]["youtube_url"] == "http://127.0.0.1/v"
+
+
 @given(st.integers(0, 99), st.integers(2, 8))
 def test_resampled_seeds_give_the_standard_error_of_their_mean(seed, seeds):
     scores = np.random.default_rng(seed).normal(10, size=seeds)

@@ -14,6 +14,8 @@ from avcap.records.lineage import versions_behind
 from avcap.report.outline import Outline
 
 FORMAT_VERSION = 1
+# A URL inside a JSON string. The groups leave out its user, password and query.
+URL = re.compile(r'(https?://)(?:[^/"]*@)?([^?"]*)(?:\?(?:\\.|[^"\\])*)?')
 
 
 def setup_of(plan: Plan) -> dict[str, Any]:
@@ -30,7 +32,7 @@ def setup_of(plan: Plan) -> dict[str, Any]:
     settings = json.dumps(plan.settings.model_dump(mode="json", exclude={"download"}), ensure_ascii=False)
     return {
         "data": data,
-        "settings": json.loads(re.sub(r'(https?://)(?:[^/@"]*@)?([^?"]*)(?:\?[^"{]*(?="))?', r"\1\2", settings)),
+        "settings": json.loads(URL.sub(r"\1\2", settings)),
     }
 
 
