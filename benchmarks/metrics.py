@@ -129,6 +129,8 @@ def growth(lists: list, scratch: Path) -> Iterator[Row]:
     counts = len(lists), 10 * len(lists)
     paths = [repeated(lists, count, scratch / f"{count}.jsonl") for count in counts]
     for utility in UTILITIES:
-        few, many = (command(*AVCAP, "mbr", "--utility", utility, "-o", scratch / "out", path) for path in paths)
+        few, many = (
+            command(*AVCAP, "mbr", "--utility", utility, "--overwrite", "-o", scratch / "out", path) for path in paths
+        )
         note = f"{many.megabytes / few.megabytes:.2f} times the memory of {counts[0]} clips"
         yield Row(f"avcap mbr with {utility}", counts[1], "clips", many, note=note, as_rate=False)
