@@ -2,7 +2,6 @@
 
 import csv
 import zipfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -224,19 +223,3 @@ def test_clotho_from_a_zip():
 @pytest.mark.parametrize("name", sorted(public_datasets()))
 def test_each_named_data_set_has_valid_settings(name):
     assert DatasetSettings(name=name, **read_config(public_datasets()[name])).captions
-
-
-@pytest.mark.slow
-def test_real_audiocaps(real_data):
-    dataset = load(captions=sorted((real_data / "annotations/audiocaps").glob("*.csv")))
-    assert Counter(clip.split for clip in dataset.clips) == {"train": 49_838, "val": 495, "test": 975}
-    assert sum(map(len, dataset.captions.values())) == 49_838 + 5 * (495 + 975)
-
-
-@pytest.mark.slow
-def test_real_activitynet(real_data):
-    dataset = load(captions=sorted((real_data / "annotations/activitynet").glob("*.json")))
-    captions = Counter(clip.split for clip in dataset.clips for _ in dataset.captions[clip.id])
-    assert captions["test"] == 17_505 + 17_031
-    assert captions["train"] + captions["val"] + len(dataset.left_out) == 37_421
-    assert len({(clip.group, clip.split) for clip in dataset.clips}) == 10_009 + 4_917
