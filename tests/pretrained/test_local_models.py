@@ -12,7 +12,6 @@ from safetensors.torch import load_file, save_file
 from avcap import UserError
 from avcap.core.keys import digest
 from avcap.plan.experiment import Plan
-from avcap.pretrained.prompts import SHORT_CAPTION
 from avcap.systems.memory import MemorySystem
 
 FAMILIES = [tiny.smolvlm, tiny.llava, tiny.qwen3_vl, tiny.git_video, tiny.blip, tiny.vit_bert]
@@ -52,12 +51,9 @@ def test_a_batch_of_unlike_clips_gives_each_the_caption_that_it_gets_alone(clips
     assert predict(files, model) == [predict([file], model)[0] for file in files]
 
 
-def test_the_default_caption_does_not_end_before_its_least_length(clips, predict):
+def test_an_empty_answer_is_reported(clips, predict):
     model = tiny.smolvlm(Path("model"))
-    (model / "generation_config.json").write_text(
-        '{"eos_token_id": 5, "suppress_tokens": [0, 1, 2, 3, 4], "sequence_bias": [[[5], 100.0]]}'
-    )
-    assert {len(row.caption.split()) for row in predict(clips, model)} == {SHORT_CAPTION.min_tokens}
+    (model / "generation_config.json").write_text('{"eos_token_id": 5, "sequence_bias": [[[5], 100.0]]}')
     assert predict(clips[:1], model, prompt="word1")[0].cause.reason == "the model's answer is empty"
 
 

@@ -47,12 +47,14 @@ def _prefers_two_products(runtime: Runtime) -> bool:
 def two_products(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
-    """Attention for transformers' interface, without padding. The inputs are (batch, heads, positions, size)."""
+    """Attention for transformers' interface. The inputs are (batch, heads, positions, size), and `mask` is additive."""
     batch, heads, queries, size = query.shape
     key_heads, keys = key.shape[1:3]
     # In grouped-query attention, heads that share keys are folded into the query axis, so no key is copied.
     scores = (query * scaling).reshape(batch, key_heads, -1, size) @ key.mT
-    if module.is_causal and queries > 1:
+    if mask is not None:
+        scores.view(batch, heads, queries, keys).add_(mask)
+    elif module.is_causal and queries > 1:
         future = scores.new_full((queries, keys), -torch.inf).triu(keys - queries + 1)
         scores.view(batch, heads, queries, keys).add_(future)
     return (scores.softmax(-1) @ value).view(batch, heads, queries, size).transpose(1, 2), None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import PositiveInt
 
 from avcap.encoders.base import VisualEncoder, VisualNetwork
-from avcap.pretrained.weights import captioner_folder, smolvlm_side
+from avcap.pretrained.weights import RERANKER_WEIGHTS, captioner_folder, reranker_folder, smolvlm_side
 
 if TYPE_CHECKING:
     import numpy as np
@@ -61,6 +61,16 @@ class Frames(VisualEncoder):
     def _square_side(self) -> int | None:
         """SmolVLM squashes a frame to a square. Doing that here spares it a second resampling."""
         return smolvlm_side(self.weights) if self.weights else None
+
+
+class RerankedFrames(Frames):
+    """Frames that a second model also sees, to choose among the captioner's samples."""
+
+    reranker: str = RERANKER_WEIGHTS
+
+    def fetch(self) -> None:
+        super().fetch()
+        reranker_folder(self.reranker)
 
 
 def _fitted(width: int, height: int) -> tuple[int, int]:

@@ -23,8 +23,11 @@ class ShortCaption(NamedTuple):
     prompt: str = "What is happening? Answer in a few words."
     first_words: tuple[str, ...] = ("A", "An", "The", "Two", "Three", "Four", "Several", "Some")
     min_tokens: int = 9
-    guidance: float = 1.5  # the scale of classifier-free guidance, against the same prompt without frames
-    plausibility: float = 0.2  # a token needs this share of the likeliest one's probability
+    max_tokens: int = 20
+    samples: int = 16  # if there is a reranker to choose among them
+    temperature: float = 0.7
+    min_p: float = 0.1  # a token needs this share of the likeliest one's probability
+    logprob_weight: float = 0.003  # in reranking, against a weight of 1 for SigLIP 2's cosine
 
 
 SHORT_CAPTION = ShortCaption()

@@ -1,16 +1,16 @@
 """SmolVLM2, the default captioner: transformers' model, with avcap's faster vision blocks and matrix products."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoTokenizer, LogitsProcessorList, SmolVLMForConditionalGeneration
+from transformers import AutoTokenizer, SmolVLMForConditionalGeneration
 
 from avcap.core.errors import UserError
 from avcap.encoders.hub import quiet_transformers
@@ -22,35 +22,44 @@ from avcap.kernels.memory import Halving
 from avcap.kernels.runtime import Runtime
 from avcap.pretrained.answers import Answer
 from avcap.pretrained.prompts import SHORT_CAPTION, Prompting
-from avcap.pretrained.short_caption import ShortCaptionRules, TokenMasks
+from avcap.pretrained.reranking import Reranker
+from avcap.pretrained.short_caption import Candidate, ShortCaptionSampler
 from avcap.pretrained.transformers_model import load_weights, was_cut_off
 
+T = TypeVar("T")
 MEAN = STD = (0.5, 0.5, 0.5)
 
 
 class SmolVlm:
-    def __init__(self, folder: Path, runtime: Runtime) -> None:
+    def __init__(self, folder: Path, runtime: Runtime, reranker: str | None = None) -> None:
+        """`reranker` names the SigLIP 2 weights that choose the default caption. With none, it is greedy."""
         self._runtime, self._vision_halving, self._text_halving = runtime, Halving(), Halving()
         with reading(folder, "the model"), quiet_transformers():
             self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             attention = attention_implementation(runtime)
             self._model = load_weights(SmolVLMForConditionalGeneration, folder, runtime, attn_implementation=attention)
-            self._masks = TokenMasks(self._tokenizer, self._model)
+            self._sampler = ShortCaptionSampler(self._tokenizer, self._model, SHORT_CAPTION.samples if reranker else 1)
         encoder, vision = self._model.model.vision_model.encoder, self._model.config.vision_config
         layers, encoder.layers = encoder.layers, nn.ModuleList()  # frees them once the blocks are built
         saved = Checkpoint(layers.state_dict().__getitem__, runtime, epsilon=vision.layer_norm_eps)
         self._blocks = [Block(saved / n, vision.num_attention_heads, vision.hidden_act) for n in range(len(layers))]
+        self._reranker = Reranker(reranker, runtime) if reranker else None
 
     def answer(self, clips: Sequence[Sequence[Image.Image]], prompting: Prompting) -> list[Answer]:
         """The frames must already be squares of the model's size."""
         embedded = self._embed_clips(clips)
-        answers: dict[int, Answer] = {}
-        # Clips with the same number of frames have prompts of the same length, so their batch needs no padding.
-        for count in {len(frames) for frames in clips}:
-            batch = {index: own for index, own in enumerate(embedded) if len(own) == count}
-            parts = self._text_halving.map(partial(self._generate, prompting=prompting), list(batch.values()))
-            answers.update(zip(batch, chain(*parts), strict=True))
-        return [answers[index] for index in range(len(clips))]
+        if not prompting.is_default_request:
+            return self._in_batches(partial(self._generate, prompting=prompting), embedded, len(clips))
+        candidates = self._in_batches(self._sample, embedded, self._runtime.batch_size(cpu=1, gpu=32))
+        return self._reranker.choose(clips, candidates) if self._reranker else [own[0].answer for own in candidates]
+
+    def _in_batches(self, decode: Callable[[Sequence[Tensor]], list[T]], clips: Sequence[Tensor], size: int) -> list[T]:
+        """Clips with the same number of frames have prompts of the same length, so their batch needs no padding."""
+        alike = [[at for at, own in enumerate(clips) if len(own) == count] for count in {*map(len, clips)}]
+        batches = [places[start : start + size] for places in alike for start in range(0, len(places), size)]
+        parts = self._runtime.map(lambda batch: self._text_halving.map(decode, [clips[at] for at in batch]), batches)
+        results = dict(zip(chain(*batches), chain(*chain(*parts)), strict=True))
+        return [results[at] for at in range(len(clips))]
 
     def _embed_clips(self, clips: Sequence[Sequence[Image.Image]]) -> Sequence[Tensor]:
         """For each clip, (frames, tokens, width). A run of equal frames, as in a slide show, is embedded once."""
@@ -72,24 +81,29 @@ class SmolVlm:
             tokens = block(tokens)
         return self._model.model.connector(tower.post_layernorm(tokens.to(dtype)))
 
-    @torch.inference_mode()
-    def _generate(self, clips: Sequence[Tensor], prompting: Prompting) -> list[Answer]:
-        request = SHORT_CAPTION.prompt if prompting.is_default_request else prompting.text
+    def _embed_prompts(self, clips: Sequence[Tensor], request: str, answer_tokens: int) -> Tensor:
         prompt = self.prompt(len(clips[0]), request).expand(len(clips), -1)
-        rules = [ShortCaptionRules(self._model, self.prompt(0, request).expand(len(clips), -1), self._masks)]
-        if prompt.shape[1] + prompting.max_tokens > (most := self._model.config.text_config.max_position_embeddings):
+        if prompt.shape[1] + answer_tokens > (most := self._model.config.text_config.max_position_embeddings):
             raise UserError(
                 f"The frames, the prompt and the answer exceed the model's {most} tokens. Use fewer frames."
             )
         embedded = self._model.get_input_embeddings()(prompt)
         embedded[prompt == self._model.config.image_token_id] = torch.cat([*clips]).flatten(0, 1).to(embedded)
+        return embedded
+
+    @torch.inference_mode()
+    def _sample(self, clips: Sequence[Tensor]) -> list[list[Candidate]]:
+        return self._sampler.sample(self._embed_prompts(clips, SHORT_CAPTION.prompt, SHORT_CAPTION.max_tokens))
+
+    @torch.inference_mode()
+    def _generate(self, clips: Sequence[Tensor], prompting: Prompting) -> list[Answer]:
+        embedded = self._embed_prompts(clips, prompting.text, prompting.max_tokens)
         rows = self._model.generate(
             inputs_embeds=embedded,
-            attention_mask=torch.ones_like(prompt),
+            attention_mask=embedded.new_ones(embedded.shape[:2], dtype=torch.long),
             max_new_tokens=prompting.max_tokens,
             do_sample=False,
             use_cache=True,
-            logits_processor=LogitsProcessorList(rules if prompting.is_default_request else []),
         ).tolist()
         texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True)
         return [

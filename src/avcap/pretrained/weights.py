@@ -9,6 +9,7 @@ from avcap.encoders.hub import SHARD_INDEX, WEIGHTS, config_of, first_file, hub_
 from avcap.formats.model_folder import reading
 
 DEFAULT_WEIGHTS = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+RERANKER_WEIGHTS = "google/siglip2-base-patch16-224"
 SMOLVLM_FILES = ("generation_config.json", "tokenizer.json", "tokenizer_config.json")
 # Transformers reads a .bin file as tensors alone, and runs no code from it.
 WEIGHT_FILES = (WEIGHTS, SHARD_INDEX, "pytorch_model.bin", "pytorch_model.bin.index.json")
@@ -23,6 +24,10 @@ def smolvlm_side(name: str) -> int | None:
     """The side, in pixels, of the squares that a SmolVLM2 model sees. None for any other model."""
     with reading(Path(name), "config.json"):
         return int(config_of(name)["vision_config"]["image_size"]) if is_smolvlm(name) else None
+
+
+def reranker_folder(name: str) -> Path:
+    return model_folder(name, "preprocessor_config.json", "tokenizer.json")
 
 
 def captioner_folder(name: str) -> Path:

@@ -17,7 +17,7 @@ from avcap.core.settings import Name, validated
 from avcap.formats.journal import Journal
 from avcap.formats.outputs import Hypothesis
 from avcap.pretrained.answers import Answer, Refused, Unanswered, caption_of
-from avcap.pretrained.frames import Frames, unpack
+from avcap.pretrained.frames import Frames, RerankedFrames, unpack
 from avcap.pretrained.prompts import SHORT_CAPTION, Prompting
 from avcap.pretrained.weights import DEFAULT_WEIGHTS, captioner_folder, is_smolvlm
 from avcap.settings.dataset import Location
@@ -66,7 +66,10 @@ class PretrainedSystem(System):
     @classmethod
     def of(cls, weights: str, prompting: Prompting, encoder: str = "frames", **settings: Any) -> Self:
         """`encoder` is part of the key of finished captions, where SmolVLM2's has always been "smolvlm"."""
-        frames = Frames(model=encoder, weights=weights, max_vectors=prompting.frames)
+        is_reranked = weights.partition("@")[0] == DEFAULT_WEIGHTS and prompting.is_default_request
+        frames = (RerankedFrames if is_reranked else Frames)(
+            model=encoder, weights=weights, max_vectors=prompting.frames
+        )
         own = {"name": "pretrained", "weights": weights, "prompting": prompting, "encoders": {"frames": frames}}
         return validated(cls, own | settings)
 
@@ -140,7 +143,9 @@ class PretrainedSystem(System):
         return describe
 
     def load_model(self, runtime: Runtime) -> Ask:
-        return _local_model(self.weights, self.encoders["frames"].weights_identity(), runtime)
+        frames = self.encoders["frames"]
+        reranker = frames.reranker if isinstance(frames, RerankedFrames) else None
+        return _local_model(self.weights, frames.weights_identity(), reranker, runtime)
 
     def generate(self, inputs: Inputs, outputs: Outputs, hardware: Hardware) -> None:
         """Reads the clips as `avcap caption` does. One that is refused or has no pictures gets an empty list."""
@@ -153,13 +158,13 @@ class PretrainedSystem(System):
 
 
 @lru_cache(maxsize=1)
-def _local_model(weights: str, weights_identity: str, runtime: Runtime) -> Ask:
+def _local_model(weights: str, weights_identity: str, reranker: str | None, runtime: Runtime) -> Ask:
     """The last one is kept, for a program that calls `avcap.caption` on one file after another."""
     from avcap.pretrained.smolvlm import SmolVlm
     from avcap.pretrained.transformers_model import TransformersModel
 
-    kind = SmolVlm if is_smolvlm(weights) else TransformersModel
-    return kind(captioner_folder(weights), runtime).answer
+    folder = captioner_folder(weights)
+    return (SmolVlm(folder, runtime, reranker) if is_smolvlm(weights) else TransformersModel(folder, runtime)).answer
 
 
 def _caption_clips(system: System, inputs: Inputs, clip_ids: list[str], hardware: Hardware) -> dict[str, str]:
