@@ -166,7 +166,7 @@ def codebook(frames: np.ndarray, device: str) -> float:
     with timed():
         fit_codebook(words, scale, [frames], np.random.default_rng(0))
     vectors = torch.from_numpy(frames).to(runtime.device) * scale
-    return (vectors - words[nearest(vectors, words)]).square().sum(1).mean().item()
+    return (vectors - words[nearest(vectors, words)[:, 0]]).square().sum(1).mean().item()
 
 
 def usual_codebook(frames: np.ndarray) -> float:

@@ -34,6 +34,15 @@ def test_a_clip_becomes_the_histogram_of_its_nearest_words():
     np.testing.assert_allclose(sorted(histogram**2), [0.25, 0.75], atol=1e-6)
 
 
+@pytest.mark.parametrize(("share", "count"), [(0, 1), (0.005, 1), (0.1, 5)])
+def test_a_vector_counts_for_a_share_of_the_nearest_words(share, count):
+    vectors = np.random.default_rng(0).standard_normal((300, 3), np.float32)
+    preparation = fitted([vectors], pool="codebook", codebook_size=50, assignment_share=share)
+    distances = torch.cdist(torch.from_numpy(vectors[:9]) * preparation.codebook_scale, preparation.codebook)
+    expected = distances.argsort(1)[:, :count].flatten().bincount(minlength=50) / (9 * count)
+    np.testing.assert_allclose(preparation.reduce(vectors[:9])[0] ** 2, expected, atol=1e-6)
+
+
 def test_a_wide_input_is_damped():
     clips = list(3 * np.random.default_rng(0).standard_normal((20, 2, 2048), np.float32))
     standard = fitted(clips).standardise(torch.from_numpy(np.stack(clips)), torch.ones(20, dtype=torch.bool))

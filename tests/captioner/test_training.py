@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,6 +40,18 @@ def trained(data, precision="float32", pretrained=None, checkpoint=None, **setti
 def same_weights(first, second):
     weights = [fitted.system.captioner.state_dict().values() for fitted in (first, second)]
     return all(map(torch.equal, *weights))
+
+
+def test_only_training_clips_are_augmented_and_a_seed_repeats_it():
+    data, seen = animals(), set()
+
+    def with_noise(vectors, random):
+        seen.add(id(vectors))
+        return vectors + random.standard_normal(12, np.float32)
+
+    first, second = (trained(replace(data, augmentations={0: with_noise})) for _ in range(2))
+    assert seen == {id(data.features[i][0]) for i in data.train}
+    assert same_weights(first, second) and not same_weights(first, trained(data))
 
 
 @pytest.mark.parametrize(("optimiser", "precision"), [("adamw", "auto"), ("rmsprop", "float32")])
@@ -125,7 +138,8 @@ def test_an_epoch_deals_every_caption_once_with_its_own_clip():
     features = {str(n): [np.full((1, 3), n, np.float32)] for n in range(20)}
     captions = {str(n): [[f"w{n}"] * length for length in range(1, n + 2)] for n in range(20)}
     examples, dealt = Examples(system, features, captions, TrainingSettings(batch_clips=7)), Counter()
-    for (sequences,), (words, clips) in map(examples.collate, examples.batches(np.random.default_rng(0))):
+    random = np.random.default_rng(0)
+    for (sequences,), (words, clips) in (examples.collate(batch, random) for batch in examples.batches(random)):
         for row, clip in zip(words, clips, strict=True):
             dealt[int(sequences.values[clip, 0, 0]), int(row[1]) - 4, int((row != PAD).sum()) - 2] += 1
     assert dealt == Counter((n, n, length) for n in range(20) for length in range(1, n + 2))

@@ -4,6 +4,7 @@ import python_speech_features as reference
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from avcap.core.errors import UserError
 from avcap.encoders.catalog import make_encoder
 
 
@@ -32,3 +33,19 @@ def test_boaw_frames_have_deltas_and_delta_deltas():
 @pytest.mark.parametrize("name", ["mfcc", "boaw"])
 def test_digital_silence_is_finite(name):
     assert np.isfinite(make_encoder(name, {}).load(None).embed(np.zeros(1600, np.int16))).all()
+
+
+@given(st.integers(1, 6), st.integers(1, 5), st.integers(0, 99))
+def test_augmenting_delays_and_offsets_the_frames_and_loses_none(stacked, count, seed):
+    frames = np.arange(13.0 * stacked * count, dtype=np.float32).reshape(-1, 13)
+    encoder = make_encoder("mfcc", {"frames_per_vector": stacked})
+    varied = encoder.augmented(frames.reshape(count, -1), np.random.default_rng(seed))
+    assert varied.dtype == np.float32 and varied.shape in [(count, 13 * stacked), (count + 1, 13 * stacked)]
+    offsets = np.unique(varied.reshape(-1, 13), axis=0) - frames
+    assert offsets.any()
+    np.testing.assert_allclose(offsets - offsets[0], 0, atol=1e-3)
+
+
+def test_an_encoder_with_no_augmentation_refuses_the_setting():
+    with pytest.raises(UserError, match="boaw has no augmentation"):
+        make_encoder("boaw", {"augment": True})

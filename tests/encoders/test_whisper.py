@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avcap.core.clips import Source
+from avcap.core.errors import UserError
 from avcap.encoders.catalog import make_encoder
 from avcap.encoders.waveforms import average_pool
 from avcap.kernels.runtime import Runtime
@@ -46,6 +47,16 @@ def noise(count):
 def test_only_the_states_of_real_sound_are_kept(tiny, count, padded, seconds):
     expected = theirs(tiny, noise(count), seconds)
     torch.testing.assert_close(ours(tiny, noise(count), padded=padded), expected, atol=1e-3, rtol=0)
+
+
+def test_depth_gives_the_normalised_states_of_an_earlier_block(tiny):
+    features = hub.WhisperFeatureExtractor(128)(noise(9600) / 32_768, sampling_rate=16_000, return_tensors="pt")
+    states = hub.WhisperModel.from_pretrained(tiny).encoder(features.input_features, output_hidden_states=True)
+    for depth, expected in [(1, torch.layer_norm(states.hidden_states[1], [24])), (2, states.last_hidden_state)]:
+        found = ours(tiny, noise(9600), padded=True, depth=depth)
+        torch.testing.assert_close(found, expected[0, :30], atol=1e-3, rtol=0)
+    with pytest.raises(UserError, match="has 2 blocks, so `depth` cannot be 3"):
+        ours(tiny, noise(9600), depth=3)
 
 
 def test_long_sound_is_heard_30_seconds_at_a_time(tiny):

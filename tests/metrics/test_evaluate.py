@@ -64,6 +64,14 @@ def test_cider_of_one_clip_is_explained(write_lines, capsys):
     assert "CIDEr is undefined for a single clip" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("longest", "is_noted"), [("a dog barks", True), ("a big dog barks", False)])
+def test_bleu_of_captions_that_are_too_short_is_explained(longest, is_noted):
+    captions = {"a": "rain", "b": longest}
+    found = score(captions, {clip: [text] for clip, text in captions.items()}, metrics=["bleu2", "bleu4"])
+    assert (found.scores["bleu4"] < 0.1) == is_noted
+    assert found.note == is_noted * "BLEU-4 is near 0 even for right captions, since every reference has under 4 words."
+
+
 def test_missing_and_extra_ids_are_named(corpus):
     references, captions = corpus
     del captions["clip3"]

@@ -53,6 +53,35 @@ def test_a_group_that_is_near_to_every_clip_is_marked_down():
     assert retrieve(memory_of(np.eye(4), usual), clip)[0][0].caption == "a man sings"
 
 
+def distorted_pairs(count):
+    """Caption embeddings, and clips that resemble them but for a strong noise in one dimension and an offset."""
+    random = np.random.default_rng(0)
+    captions = (0.2 * random.standard_normal((count, 16))).astype(np.float16)
+    clips = captions + np.r_[1, [0.03] * 15] * random.standard_normal((count, 16)) + 0.3
+    return captions, list(clips.astype(np.float32)[:, None])
+
+
+def test_training_clips_teach_a_memory_to_find_the_captions_of_other_clips(tmp_path):
+    captions, clips = distorted_pairs(500)
+    groups = [[f"caption {n}"] for n in range(500)]
+
+    def share_found(training):
+        space = Index.of("x", {}, captions, training)
+        save_memory(Memory(groups, [space], idf_of(groups), MemorySettings(nbest=1)), tmp_path)
+        found = retrieve(load_memory(tmp_path), *clips[300:])
+        return np.mean([[best.caption] == group for (best,), group in zip(found, groups[300:], strict=True)])
+
+    assert share_found([None, *clips[1:300]]) > 0.9 > 0.7 > share_found(clips[:99])
+
+
+@pytest.mark.parametrize("constant", ["captions", "clips"])
+def test_training_pairs_that_never_vary_give_finite_scores(constant):
+    captions, clips = distorted_pairs(100)
+    captions, clips = (captions[[0] * 100], clips) if constant == "captions" else (captions, clips[:1] * 100)
+    space = Index.of("x", {}, captions, clips)
+    assert space.groups.isfinite().all() and space.biases.isfinite().all()
+
+
 @given(st.integers(0, 2**32), st.integers(1, 9), st.sampled_from([0, 1]))
 def test_a_list_is_a_sorted_distribution_whatever_else_is_in_the_batch(seed, nbest, spread):
     random = np.random.default_rng(seed)

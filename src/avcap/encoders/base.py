@@ -10,9 +10,9 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
 from avcap.core.code_identity import code_identity
 from avcap.core.fingerprints import content_of, folder_content
@@ -39,6 +39,25 @@ class Encoder(Reading):
         """Everything that determines the vectors. Stored features are keyed by it."""
         settings = {**self.model_dump(mode="json", exclude=set(Reading.model_fields)), "version": self.version}
         return settings | ({"precision": precision} if self.is_network else {})
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(include=set(Reading.model_fields)))
+
+    def reading_key(self) -> dict[str, Any]:
+        """Two settings count only if they are changed, so that models stored without them keep their keys."""
+        optional = {"assignment_share", "augment"}
+        return self.reading.model_dump(exclude=optional) | self.model_dump(include=optional, exclude_defaults=True)
+
+    def augmented(self, vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A random variation of a training clip's vectors, for which its captions still hold. `augment` turns it on."""
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _can_augment(self) -> Self:
+        if self.augment and type(self).augmented is Encoder.augmented:
+            raise ValueError(f"{self.model} has no augmentation, so `augment` must be false.")
+        return self
 
     @property
     def hub_name(self) -> str | None:

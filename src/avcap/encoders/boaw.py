@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from avcap.encoders.base import AudioEncoder, AudioNetwork
 from avcap.encoders.mfcc import COEFFICIENTS, cepstra
-from avcap.settings.captioner import Layer
+from avcap.settings.captioner import Layer, Rate
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 class BagOfAudioWords(AudioEncoder):
     pool: Literal["mean", "codebook"] | None = "codebook"
+    # A clip has far fewer frames than there are codewords. With one each, two clips of one sound share hardly any.
+    assignment_share: Rate = 0.005
     layer: Layer = "none"
 
     rate_hz: ClassVar[int] = 8000

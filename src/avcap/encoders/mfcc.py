@@ -17,27 +17,40 @@ if TYPE_CHECKING:
     from avcap.media.samples import Samples
 
 COEFFICIENTS, BANDS = 13, 26
+# Deviations of the offsets that `augmented` adds. The first coefficient is the log energy, in which 2.4 is about 10 dB.
+OFFSET_DEVIATIONS = [2.4] + [6.0] * (COEFFICIENTS - 1)
 FRAMES_AT_ONCE = 2048  # bounds the memory that a long clip takes
 
 
 class Mfcc(AudioEncoder):
     layer: Layer = "blstm"
     scaling: Scaling = "each"
+    augment: bool = True
     frames_per_vector: PositiveInt = 20
 
     is_network: ClassVar[bool] = False
 
     def load(self, runtime: Runtime | None) -> AudioNetwork:
+        def embed(samples: Samples) -> np.ndarray:
+            return self._stacked(cepstra(samples, self.rate_hz, window_seconds=0.05, shift_seconds=0.025))
+
+        return AudioNetwork(COEFFICIENTS * self.frames_per_vector, embed)
+
+    def augmented(self, vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """The same sound, a little later and through another microphone.
+
+        A gain or a filter adds a constant to every frame's cepstrum. Without this, a captioner tells its few training
+        clips apart by how they were recorded.
+        """
+        frames = vectors.reshape(-1, COEFFICIENTS) + random.normal(0, OFFSET_DEVIATIONS).astype(vectors.dtype)
+        return self._stacked(frames, delay=int(random.integers(self.frames_per_vector)))
+
+    def _stacked(self, frames: np.ndarray, delay: int = 0) -> np.ndarray:
+        """The last frame is repeated to fill the last vector, so that no sound is dropped."""
         import numpy as np
 
-        width = COEFFICIENTS * self.frames_per_vector
-
-        def embed(samples: Samples) -> np.ndarray:
-            frames = cepstra(samples, self.rate_hz, window_seconds=0.05, shift_seconds=0.025)
-            # The last frame is repeated to fill the last vector, so that no sound is dropped.
-            return np.pad(frames, ((0, -len(frames) % self.frames_per_vector), (0, 0)), "edge").reshape(-1, width)
-
-        return AudioNetwork(width, embed)
+        padding = delay, -(delay + len(frames)) % self.frames_per_vector
+        return np.pad(frames, (padding, (0, 0)), "edge").reshape(-1, COEFFICIENTS * self.frames_per_vector)
 
 
 def cepstra(samples: Samples, rate_hz: int, window_seconds: float, shift_seconds: float) -> np.ndarray:

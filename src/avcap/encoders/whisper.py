@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import PositiveInt
 
+from avcap.core.errors import UserError
 from avcap.encoders.base import AudioEncoder, AudioNetwork, HubEncoder
 from avcap.encoders.hub import config_of, model_folder, read_json, tensor_reader
+from avcap.settings.hardware import Precision
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,9 +25,15 @@ class Whisper(HubEncoder, AudioEncoder):
     weights: str = "openai/whisper-base"
     frames_per_vector: PositiveInt = 10
     padded: bool = False  # True pads to 30 s, as in training; False adds 0.5 s and rounds up to a whole second
+    depth: PositiveInt | None = None  # stop after this many blocks; early ones know more of sounds, late ones of words
+
+    def feature_settings(self, precision: Precision) -> dict[str, Any]:
+        """Features of the whole encoder have no `depth` in their key."""
+        return {key: value for key, value in super().feature_settings(precision).items() if key != "depth" or value}
 
     def folder(self) -> Path:
-        config_of(self.weights, "whisper")
+        if (self.depth or 0) > (blocks := config_of(self.weights, "whisper")["encoder_layers"]):
+            raise UserError(f"The encoder of {self.weights} has {blocks} blocks, so `depth` cannot be {self.depth}.")
         return model_folder(self.weights)
 
     def load(self, runtime: Runtime | None) -> AudioNetwork:
@@ -43,7 +51,8 @@ class Whisper(HubEncoder, AudioEncoder):
         conv1, conv2 = saved.dense("conv1", "gelu"), saved.dense("conv2", "gelu")
         positions = saved.exact.cast(saved["embed_positions.weight"])
         heads, activation = config["encoder_attention_heads"], config["activation_function"]
-        blocks = [Block(saved / "layers" / n, heads, activation, True) for n in range(config["encoder_layers"])]
+        depth = self.depth or config["encoder_layers"]
+        blocks = [Block(saved / "layers" / n, heads, activation, True) for n in range(depth)]
         last_norm = saved.exact.norm("layer_norm")
         bank = mel_filter_bank(FFT_SAMPLES // 2 + 1, config["num_mel_bins"], 0, 8000, self.rate_hz, "slaney", "slaney")
         filters = torch.tensor(bank, dtype=torch.float32, device=runtime.device)
@@ -62,7 +71,9 @@ class Whisper(HubEncoder, AudioEncoder):
             x = (x + positions[: len(x)])[None]
             for block in blocks:
                 x = block(x)
-            return last_norm(x)[0, : -(-len(wave) // SAMPLES_PER_STATE)]
+            # The encoder's own normalisation has gains that suit only its last block.
+            x = last_norm(x) if depth == config["encoder_layers"] else functional.layer_norm(x.float(), x.shape[-1:])
+            return x[0, : -(-len(wave) // SAMPLES_PER_STATE)]
 
         @torch.inference_mode()
         def embed(samples: Samples) -> np.ndarray:

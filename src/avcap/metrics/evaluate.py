@@ -71,7 +71,8 @@ class Evaluator:
             OfficialScorer(references, list(self._scorer.metrics), tokenizer) if settings.official else None
         )
         self._signature = self._sign(references)
-        self._note = " ".join([*undefined.values(), *self._notes_on_pictures(resources)])
+        notes = [*undefined.values(), *self._notes_on_length(references), *self._notes_on_pictures(resources)]
+        self._note = " ".join(notes)
 
     def _why_undefined(self, metric: NamedMetric) -> str:
         if metric.english_only and self._tokenizer is not ENGLISH:
@@ -79,6 +80,13 @@ class Evaluator:
             cure = cure if metric.has_network else "To compute it as pycocoevalcap would, choose the tokenizer ptb."
             return f"{metric.title} does not apply: it is made for English, and the references are not English. {cure}"
         return ONE_CLIP_NOTE if metric.name == "cider" and len(self._clips) == 1 else ""
+
+    def _notes_on_length(self, references: Mapping[str, Sequence[str]]) -> Iterator[str]:
+        """BLEU-n is a geometric mean that includes the share of matching n-grams, and so is 0 if there are none."""
+        for order in range(2, 5):
+            is_too_short = (len(self._tokenizer.split(text)) < order for own in references.values() for text in own)
+            if f"bleu{order}" in self._metrics and all(is_too_short):
+                yield f"BLEU-{order} is near 0 even for right captions, since every reference has under {order} words."
 
     def _notes_on_pictures(self, resources: Resources) -> Iterator[str]:
         for name, features in resources.features.items():

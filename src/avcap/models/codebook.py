@@ -35,13 +35,14 @@ def fit_codebook(words: Tensor, scale: Tensor, clips: Sequence[np.ndarray], rand
         )
     words.copy_(torch.from_numpy(random.choice(distinct, len(words), replace=False)))
     for _ in range(ITERATIONS):
-        assignments = nearest(sample, words)
+        assignments = nearest(sample, words)[:, 0]
         counts = assignments.bincount(minlength=len(words))[:, None]
         sums = torch.zeros_like(words).index_add_(0, assignments, sample)
         words.copy_(torch.where(counts > 0, sums / counts, words))
 
 
-def histogram(vectors: np.ndarray, words: Tensor, scale: Tensor) -> np.ndarray:
+def histogram(vectors: np.ndarray, words: Tensor, scale: Tensor, assignment_share: float) -> np.ndarray:
     """The square root of each codeword's frequency: a unit vector, in which a long silence does not dominate."""
-    counts = nearest(torch.tensor(vectors, device=words.device) * scale, words).bincount(minlength=len(words))
-    return (counts / len(vectors)).sqrt().cpu().numpy()
+    count = max(1, round(assignment_share * len(words)))
+    assigned = nearest(torch.tensor(vectors, device=words.device) * scale, words, count)
+    return (assigned.flatten().bincount(minlength=len(words)) / assigned.numel()).sqrt().cpu().numpy()

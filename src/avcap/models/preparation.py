@@ -75,7 +75,7 @@ class Preparation(nn.Module):
 
     def _pool(self, vectors: np.ndarray) -> np.ndarray:
         if self.reading.pool == "codebook":
-            return histogram(vectors, self.codebook, self.codebook_scale)[None]
+            return histogram(vectors, self.codebook, self.codebook_scale, self.reading.assignment_share)[None]
         return vectors.mean(0, keepdims=True) if self.reading.pool == "mean" else vectors
 
     def _project(self, vectors: np.ndarray) -> np.ndarray:

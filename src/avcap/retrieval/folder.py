@@ -14,7 +14,7 @@ from avcap.models.trained_model import DESCRIPTION as TRAINED
 from avcap.retrieval.memory import Index, Memory
 from avcap.settings.texts import MemorySettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VECTORS, DESCRIPTION = "memory.safetensors", "memory.json"
 
 
@@ -36,7 +36,7 @@ def save_memory(memory: Memory, folder: Path) -> None:
         f"idf.{name}": torch.from_numpy(getattr(memory.idf, name)[recurring]) for name in ("keys", "frequencies")
     }
     for k, space in enumerate(memory.spaces):
-        tensors |= {f"groups.{k}": space.groups, f"usual.{k}": space.usual}
+        tensors |= {f"groups.{k}": space.groups, f"usual.{k}": space.usual, f"biases.{k}": space.biases}
     description = {
         "format_version": FORMAT_VERSION,
         "inputs": [{"name": space.name, "features": space.features} for space in memory.spaces],
@@ -55,13 +55,17 @@ def load_memory(folder: Path) -> Memory:
     if description["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a newer avcap. Upgrade avcap to read it.")
     tensors, groups = load_file(folder / VECTORS), description["groups"]
+    if description["format_version"] == 1:
+        tensors |= {f"biases.{k}": torch.zeros(len(groups)) for k in range(len(description["inputs"]))}
     spaces = [
-        Index(entry["name"], entry["features"], tensors[f"groups.{k}"], tensors[f"usual.{k}"])
+        Index(entry["name"], entry["features"], *(tensors[f"{part}.{k}"] for part in ("groups", "usual", "biases")))
         for k, entry in enumerate(description["inputs"])
     ]
     if not all(isinstance(group, list) and group and all(isinstance(x, str) for x in group) for group in groups):
         raise ValueError("its groups are not lists of captions")
-    if not spaces or any(space.groups.shape != (len(groups), len(space.usual)) for space in spaces):
+    if not spaces or any(
+        (x.groups.shape, x.biases.shape) != ((len(groups), len(x.usual)), (len(groups),)) for x in spaces
+    ):
         raise ValueError("its vectors do not match its captions")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError("its vectors are not all finite")

@@ -18,29 +18,38 @@ from avcap.formats.outputs import Hypothesis
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.cider import Idf, cider_matrix
 from avcap.models.batch import ClipFeatures
+from avcap.retrieval.discriminant import MIN_CLIPS, fit_discriminant
 from avcap.settings.texts import MemorySettings
 
-# Some groups (hubs) are close to every clip. To demote them, this much of the mean clip is subtracted from a query.
+# Some groups (hubs) are close to every clip. If there are too few training clips to fit a discriminant, this much of
+# their mean is subtracted from a query, which demotes those groups.
 CENTRING = 0.5
 CLIPS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class Index:
-    """The groups' embeddings in one encoder's space."""
+    """Scores the groups for a clip's embedding in one encoder's space, as (clip - usual) @ groups.T + biases."""
 
     name: str
     features: dict[str, Any]  # the encoder's settings
     groups: Tensor  # (groups, width), in float16
-    usual: Tensor  # (width,): the scaled mean of the training clips, which is subtracted from each query
+    usual: Tensor  # (width,)
+    biases: Tensor  # (groups,)
 
     @classmethod
-    def of(cls, name: str, features: dict[str, Any], groups: np.ndarray, clips: Sequence[np.ndarray] = ()) -> "Index":
-        """`clips` are the training clips' features, if there are any."""
-        usual = np.zeros(groups.shape[1], np.float32)
-        if clips:
-            usual = CENTRING * np.mean([clip_embedding(vectors) for vectors in clips], axis=0)
-        return cls(name, features, torch.from_numpy(groups), torch.from_numpy(usual))
+    def of(
+        cls, name: str, features: dict[str, Any], groups: np.ndarray, clips: Sequence[np.ndarray | None] = ()
+    ) -> "Index":
+        """`groups` are the groups' embeddings. `clips` are the features of the first groups' clips, where known."""
+        table, biases = torch.from_numpy(groups), torch.zeros(len(groups))
+        seen = {at: torch.from_numpy(clip_embedding(x)) for at, x in enumerate(clips) if x is not None}
+        if not seen:
+            return cls(name, features, table, torch.zeros(groups.shape[1]), biases)
+        embeddings = torch.stack([*seen.values()])
+        if len(seen) < MIN_CLIPS:
+            return cls(name, features, table, CENTRING * embeddings.mean(0), biases)
+        return cls(name, features, *fit_discriminant(table, table[list(seen)], embeddings))
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Memory:
             logits = torch.zeros(len(usable), len(self.groups), device=runtime.device)
             for space, table, features in zip(self.spaces, tables, zip(*usable, strict=True), strict=False):
                 queries = torch.from_numpy(np.stack([*map(clip_embedding, features)])) - space.usual
-                similarity = queries.to(runtime.device) @ table.T
+                similarity = torch.addmm(space.biases.to(runtime.device), queries.to(runtime.device), table.T)
                 # Dividing by the standard deviation makes similarities comparable across encoders and group sizes.
                 logits += similarity / similarity.std(1, keepdim=True).clamp(min=1e-9)
             logits *= self.settings.sharpness / len(tables)

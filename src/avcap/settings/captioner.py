@@ -31,9 +31,11 @@ class Reading(Settings):
 
     pool: Literal["mean", "codebook"] | None = None  # reduces a clip to one vector
     codebook_size: PositiveInt = 4096
+    assignment_share: Rate = 0  # a vector counts for its nearest codewords, up to this share of them; 0 means one
     pca: PositiveInt | None = None
     scaling: Scaling = "shared"  # after centring, divide by each dimension's own deviation, or by a shared one
     layer: Layer = "projection"
+    augment: bool = False  # whether training varies the vectors, by the encoder's own `augmented`
 
 
 def _built_in_or_class(*names: str) -> AfterValidator:

@@ -75,17 +75,17 @@ class MemorySystem(System):
         from avcap.retrieval.memory import Index, Memory
 
         assert inputs.texts
-        train = inputs.captions["train"]
-        features = inputs.features(train).values()
+        (train_ids, groups), train = inputs.texts, inputs.captions["train"]
+        features = inputs.features(train)
         indexes = [
             Index.of(
                 **with_revision(entry),
                 groups=np.load(inputs.text_vectors[entry["name"]]),
-                clips=[vectors for clip in features if (vectors := clip[k]) is not None],
+                clips=[features[i][k] if i in train else None for i in train_ids],
             )
             for k, entry in enumerate(self.feature_settings())
         ]
-        save_memory(Memory(inputs.texts[1], indexes, idf_of(train.values()), self.memory), folder)
+        save_memory(Memory(groups, indexes, idf_of(train.values()), self.memory), folder)
 
     def load(self, runtime: Runtime) -> Describe:
         import torch

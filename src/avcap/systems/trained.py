@@ -19,7 +19,7 @@ from avcap.core.settings import Name, S, Settings, validated
 from avcap.encoders.catalog import with_revision
 from avcap.formats.spreadsheet import write_csv
 from avcap.retrieval.dual_encoders import is_aligned
-from avcap.settings.captioner import ModelSettings, Reading, SearchSettings, TrainingSettings
+from avcap.settings.captioner import ModelSettings, SearchSettings, TrainingSettings
 from avcap.settings.experiment import Listed
 from avcap.settings.hardware import Hardware
 from avcap.systems.base import Describe, System
@@ -118,7 +118,7 @@ class TrainedSystem(System):
         return system
 
     def key(self) -> dict[str, Any]:
-        readings = (encoder.model_dump(include=set(Reading.model_fields)) for encoder in self.encoders.values())
+        readings = (encoder.reading_key() for encoder in self.encoders.values())
         return {
             "version": 1,
             "inputs": [own | {"reading": x} for own, x in zip(self.feature_settings(), readings, strict=True)],
@@ -148,11 +148,15 @@ class TrainedSystem(System):
 
         runtime, key, train, val = hardware.start(), self.key(), inputs.captions["train"], inputs.captions["val"]
         features, widths = inputs.features([*train, *val]), inputs.feature_widths()
-        described = [Input(width=width, **with_revision(x)) for x, width in zip(key["inputs"], widths, strict=True)]
+        described = [
+            Input(width=width, reading=encoder.reading, **with_revision(entry))
+            for entry, encoder, width in zip(self.feature_settings(), self.encoders.values(), widths, strict=True)
+        ]
         for k, name in enumerate(self.encoders):
             if all(features[clip_id][k] is None for clip_id in train):
                 print(f"avcap: no training clip has anything for {name} to read.", file=sys.__stderr__)
-        data = TrainingData(described, features, train, val)
+        augmentations = {k: x.augmented for k, x in enumerate(self.encoders.values()) if x.augment}
+        data = TrainingData(described, features, train, val, augmentations=augmentations)
         if inputs.texts:
             vectors = {name: np.load(file) for name, file in inputs.text_vectors.items()}
             data = with_text_clips(data, Texts(*inputs.texts, vectors), self.training)

@@ -1,6 +1,6 @@
 """Training examples, and how they are batched."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil
 
 import numpy as np
@@ -13,6 +13,7 @@ from avcap.settings.captioner import TrainingSettings
 
 LENGTH_JITTER = 4  # in words; the noise that varies the batches between epochs
 Example = tuple[str, list[list[int]]]  # a clip's id, and the token ids of up to `captions_per_clip` of its captions
+Augmentation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 class Examples:
@@ -22,8 +23,10 @@ class Examples:
         features: Mapping[str, ClipFeatures],
         captions: Mapping[str, Sequence[Sequence[str]]],
         settings: TrainingSettings,
+        augmentations: Mapping[int, Augmentation] | None = None,
     ) -> None:
         self.captioner, self.settings = model.captioner, settings
+        self._stored, self._augmentations = features, augmentations or {}
         self.features = {clip_id: model.captioner.reduce(features[clip_id]) for clip_id in captions}
         # Truncation also removes <eos>, so that the model does not learn to stop in mid-sentence.
         self.words = {
@@ -57,8 +60,15 @@ class Examples:
             chosen = [examples[i] for i in batches[place]]
             yield from in_batches(chosen, lambda group: self.features[group[0]], len(chosen))
 
-    def collate(self, examples: Sequence[Example]) -> tuple[list[Sequences], CaptionBatch]:
-        batch = self.captioner.collate([self.features[clip_id] for clip_id, _ in examples])
+    def _augmented(self, clip_id: str, random: np.random.Generator) -> ClipFeatures:
+        features = list(self.features[clip_id])
+        for k, augment in self._augmentations.items():
+            if (vectors := self._stored[clip_id][k]) is not None:
+                features[k] = self.captioner.preparations[k].reduce(augment(vectors, random))
+        return features
+
+    def collate(self, examples: Sequence[Example], random: np.random.Generator) -> tuple[list[Sequences], CaptionBatch]:
+        batch = self.captioner.collate([self._augmented(clip_id, random) for clip_id, _ in examples])
         rows = [row for _, group in examples for row in group]
         words = np.full((len(rows), max(map(len, rows))), PAD)
         for padded, row in zip(words, rows, strict=True):

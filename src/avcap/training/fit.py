@@ -23,7 +23,7 @@ from avcap.models.batch import ClipFeatures
 from avcap.models.trained_model import Input, TrainedModel
 from avcap.models.vocabulary import Vocabulary
 from avcap.settings.captioner import ModelSettings, TrainingSettings
-from avcap.training.examples import Examples
+from avcap.training.examples import Augmentation, Examples
 from avcap.training.trainer import Trainer
 from avcap.training.validation import Validation
 
@@ -42,6 +42,7 @@ class TrainingData:
     train: Mapping[str, Sequence[str]]  # captions, by clip
     val: Mapping[str, Sequence[str]]
     words: Vocabulary = field(default_factory=Vocabulary)  # included even if they are rare in `train`
+    augmentations: Mapping[int, Augmentation] = field(default_factory=dict)  # by the index of the input
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def fit(
     """Train until validation stops improving, and return the best epoch. An existing `checkpoint` is resumed."""
     train, val = ({i: [*map(tokenize, split[i])] for i in split} for split in (data.train, data.val))
     system = _initial_model(data, list(chain(*train.values())), model, settings, runtime, pretrained)
-    examples = Examples(system, data.features, train, settings)
+    examples = Examples(system, data.features, train, settings, data.augmentations)
     validation = Validation(system, Examples(system, data.features, val, settings), data.val, runtime)
     trainer = Trainer(system.captioner, settings, runtime)
     history: list[dict[str, float]] = []

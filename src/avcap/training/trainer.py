@@ -45,7 +45,7 @@ class Trainer:
 
         def add_gradients(batch: Sequence[Example]) -> torch.Tensor:
             with self.runtime.autocast():
-                hidden, words = self.learner(*examples.collate(batch))
+                hidden, words = self.learner(*examples.collate(batch, random))
                 loss = word_loss(hidden, self.learner.output, words, self.settings.label_smoothing)
             # Divide by the mean number of words in a batch. Dividing by this batch's own number would give the words of
             # short captions more weight.

@@ -1,6 +1,7 @@
 """Scoring a model on the validation clips after each epoch."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -27,17 +28,18 @@ class Validation:
 
     @torch.no_grad()
     def measure(self) -> dict[str, float]:
-        batches = self.examples.batches(np.random.default_rng(0))
-        total = sum(sum(self._halving.map(self._loss, batch)) for batch in batches)
+        random = np.random.default_rng(0)
+        loss = partial(self._loss, random=random)
+        total = sum(sum(self._halving.map(loss, batch)) for batch in self.examples.batches(random))
         measures = {"loss": total / self.examples.word_count}
         if self.scorer and np.isfinite(total):
             lists = generate(self.model, self.examples.features, QUICK_SEARCH, self.runtime)
             measures |= self.scorer.corpus({clip_id: nbest[0].caption for clip_id, nbest in lists})
         return {f"val_{name}": value for name, value in measures.items()}
 
-    def _loss(self, batch: Sequence[Example]) -> float:
+    def _loss(self, batch: Sequence[Example], random: np.random.Generator) -> float:
         with self.runtime.autocast():
-            hidden, words = self.model.captioner(*self.examples.collate(batch))
+            hidden, words = self.model.captioner(*self.examples.collate(batch, random))
             return word_loss(hidden, self.model.captioner.output, words).item()
 
     def score(self, measures: Mapping[str, float]) -> float:
