@@ -9,6 +9,7 @@ from transformers import AttentionInterface, AutoTokenizer, SmolVLMForConditiona
 
 from avcap.kernels.attention import two_products
 from avcap.plan.experiment import Plan
+from avcap.pretrained.answers import ends_in_abbreviation
 from avcap.pretrained.frames import RerankedFrames
 from avcap.pretrained.prompts import SHORT_CAPTION
 from avcap.pretrained.short_caption import ShortCaptionSampler
@@ -50,6 +51,12 @@ def test_a_clip_s_samples_do_not_depend_on_its_batch():
 def test_a_caption_keeps_to_its_least_and_greatest_length(bias, words):
     answers = [answer for own in sampled(bias)[-1] for answer, _ in own]
     assert {(len(answer.text.split()), answer.is_cut_off) for answer in answers} == {(words, bias < 0)}
+
+
+@pytest.mark.parametrize("text", ["A talk by Dr.", "A film of John F.", "A sign says 3."])
+def test_a_full_stop_after_an_abbreviation_does_not_end_a_caption(text):
+    assert ends_in_abbreviation(text)
+    assert not any(ends_in_abbreviation(text + rest) for rest in (" Lee.", " Lee!", "<end_of_utterance>"))
 
 
 @pytest.mark.parametrize("change", [{}, {"prompt": "Why?"}, {"length": "long"}, {"weights": "another/model"}])

@@ -53,6 +53,11 @@ def caption_of(answer: Answer) -> str:
     return " ".join([*sentences, CUT_MARK])
 
 
+def ends_in_abbreviation(text: str) -> bool:
+    """Whether a final full stop follows a title, an initial or a number, so that the sentence may go on."""
+    return text.endswith(".") and not _SENTENCE_END.match(f"{text} ", len(text) - 1)
+
+
 def as_sentence(caption: str) -> str:
     """With a capital and a final stop, which models that were trained on COCO's captions leave out."""
     return caption[:1].upper() + caption[1:] + ("." if caption[-1:].isalnum() else "")

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from avcap.pretrained.answers import Answer
+from avcap.pretrained.answers import Answer, ends_in_abbreviation
 from avcap.pretrained.prompts import SHORT_CAPTION
 
 SHARED = -1  # the owner of the prompt's tokens, to which every sample attends
@@ -58,7 +58,7 @@ class ShortCaptionSampler:
             tokens[:, active, step] = chosen = self._draw(next_logprobs, step, active)
             logprobs[:, active] += next_logprobs.gather(-1, chosen[..., None])[..., 0] * is_open[:, active]
             lengths += is_open
-            is_open[:, active] &= ~self._ends[chosen]
+            is_open[:, active] &= ~self._is_finished(tokens[:, active, : step + 1])
             active = is_open.any(0).nonzero()[:, 0]
             if not len(active) or step + 1 == SHORT_CAPTION.max_tokens:
                 break
@@ -74,6 +74,13 @@ class ShortCaptionSampler:
 
         by_clip = zip(*(x.tolist() for x in (tokens, lengths, is_open, logprobs)), strict=True)
         return [list(map(candidate, *own)) for own in by_clip]
+
+    def _is_finished(self, tokens: Tensor) -> Tensor:
+        """For (clips, samples, tokens so far), whether the last token ends the sentence."""
+        is_finished = self._ends[tokens[..., -1]]
+        for clip, sample in is_finished.nonzero().tolist():
+            is_finished[clip, sample] = not ends_in_abbreviation(self._tokenizer.decode(tokens[clip, sample].tolist()))
+        return is_finished
 
     def _draw(self, logprobs: Tensor, step: int, active: Tensor) -> Tensor:
         """The next token of each active sample, by min-p sampling."""
