@@ -47,19 +47,22 @@ class SmolVlm:
 
     def answer(self, clips: Sequence[Sequence[Image.Image]], prompting: Prompting) -> list[Answer]:
         """The frames must already be squares of the model's size."""
-        embedded = self._embed_clips(clips)
-        if not prompting.is_default_request:
-            return self._in_batches(partial(self._generate, prompting=prompting), embedded, len(clips))
-        candidates = self._in_batches(self._sample, embedded, self._runtime.batch_size(cpu=1, gpu=32))
+        is_default = prompting.is_default_request
+        request = SHORT_CAPTION.prompt if is_default else prompting.text
+        # Encoding changes the tokenizer's settings, so it is done here and not in the decoding threads.
+        prompts = [self._embed_prompt(frames, request, prompting.max_tokens) for frames in self._embed_clips(clips)]
+        if not is_default:
+            return self._in_batches(partial(self._generate, max_tokens=prompting.max_tokens), prompts, len(clips))
+        candidates = self._in_batches(self._sample, prompts, self._runtime.batch_size(cpu=1, gpu=32))
         return self._reranker.choose(clips, candidates) if self._reranker else [own[0].answer for own in candidates]
 
-    def _in_batches(self, decode: Callable[[Sequence[Tensor]], list[T]], clips: Sequence[Tensor], size: int) -> list[T]:
-        """Clips with the same number of frames have prompts of the same length, so their batch needs no padding."""
-        alike = [[at for at, own in enumerate(clips) if len(own) == count] for count in {*map(len, clips)}]
+    def _in_batches(self, decode: Callable[[Sequence[Tensor]], list[T]], prompts: list[Tensor], size: int) -> list[T]:
+        """A batch holds prompts of one length, which are those of clips with as many frames, so it needs no padding."""
+        alike = [[at for at, own in enumerate(prompts) if len(own) == length] for length in {*map(len, prompts)}]
         batches = [places[start : start + size] for places in alike for start in range(0, len(places), size)]
-        parts = self._runtime.map(lambda batch: self._text_halving.map(decode, [clips[at] for at in batch]), batches)
+        parts = self._runtime.map(lambda batch: self._text_halving.map(decode, [prompts[at] for at in batch]), batches)
         results = dict(zip(chain(*batches), chain(*chain(*parts)), strict=True))
-        return [results[at] for at in range(len(clips))]
+        return [results[at] for at in range(len(prompts))]
 
     def _embed_clips(self, clips: Sequence[Sequence[Image.Image]]) -> Sequence[Tensor]:
         """For each clip, (frames, tokens, width). A run of equal frames, as in a slide show, is embedded once."""
@@ -81,35 +84,34 @@ class SmolVlm:
             tokens = block(tokens)
         return self._model.model.connector(tower.post_layernorm(tokens.to(dtype)))
 
-    def _embed_prompts(self, clips: Sequence[Tensor], request: str, answer_tokens: int) -> Tensor:
-        prompt = self.prompt(len(clips[0]), request).expand(len(clips), -1)
-        if prompt.shape[1] + answer_tokens > (most := self._model.config.text_config.max_position_embeddings):
+    @torch.inference_mode()
+    def _embed_prompt(self, frames: Tensor, request: str, answer_tokens: int) -> Tensor:
+        """One clip's embedded frames and the request, as (tokens, width)."""
+        (prompt,) = self.prompt(len(frames), request)
+        if len(prompt) + answer_tokens > (most := self._model.config.text_config.max_position_embeddings):
             raise UserError(
                 f"The frames, the prompt and the answer exceed the model's {most} tokens. Use fewer frames."
             )
         embedded = self._model.get_input_embeddings()(prompt)
-        embedded[prompt == self._model.config.image_token_id] = torch.cat([*clips]).flatten(0, 1).to(embedded)
+        embedded[prompt == self._model.config.image_token_id] = frames.flatten(0, 1).to(embedded)
         return embedded
 
     @torch.inference_mode()
-    def _sample(self, clips: Sequence[Tensor]) -> list[list[Candidate]]:
-        return self._sampler.sample(self._embed_prompts(clips, SHORT_CAPTION.prompt, SHORT_CAPTION.max_tokens))
+    def _sample(self, prompts: Sequence[Tensor]) -> list[list[Candidate]]:
+        return self._sampler.sample(torch.stack([*prompts]))
 
     @torch.inference_mode()
-    def _generate(self, clips: Sequence[Tensor], prompting: Prompting) -> list[Answer]:
-        embedded = self._embed_prompts(clips, prompting.text, prompting.max_tokens)
+    def _generate(self, prompts: Sequence[Tensor], max_tokens: int) -> list[Answer]:
+        embedded = torch.stack([*prompts])
         rows = self._model.generate(
             inputs_embeds=embedded,
             attention_mask=embedded.new_ones(embedded.shape[:2], dtype=torch.long),
-            max_new_tokens=prompting.max_tokens,
+            max_new_tokens=max_tokens,
             do_sample=False,
             use_cache=True,
         ).tolist()
         texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True)
-        return [
-            Answer(text, was_cut_off(self._model, row, prompting.max_tokens))
-            for text, row in zip(texts, rows, strict=True)
-        ]
+        return [Answer(text, was_cut_off(self._model, row, max_tokens)) for text, row in zip(texts, rows, strict=True)]
 
     def prompt(self, frames: int, request: str) -> Tensor:
         """The tokens that the model's own processor gives for whole images and a request, (1, tokens)."""
