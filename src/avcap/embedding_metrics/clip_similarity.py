@@ -62,8 +62,7 @@ class ClipSimilarity(Metric):
 
     def _load(self) -> Callable[[Sequence[str], Sequence[str]], np.ndarray]:
         """A function from captions and their clips' ids to scores. A clip without pictures gives 0."""
-        from avcap.encoders.text_encoders import clip_tower, siglip_tower
-        from avcap.retrieval.memory import clip_embedding
+        from avcap.encoders.text_encoders import clip_embedding, clip_tower, siglip_tower
 
         features = self.resources.features_for(self.name)
         load_tower = clip_tower if isinstance(self.encoder, XClip) else siglip_tower

@@ -56,6 +56,15 @@ class Tower:
         return vectors[np.argsort(order)]
 
 
+def clip_embedding(vectors: np.ndarray) -> np.ndarray:
+    """The normalised mean of a clip's normalised vectors."""
+
+    def unit(x: np.ndarray) -> np.ndarray:
+        return x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-12)
+
+    return unit(unit(vectors).mean(0))
+
+
 def siglip_tower(folder: Path, runtime: Runtime) -> Tower:
     """SigLIP pads every caption to 64 tokens and does not mask the padding, so none of that work can be skipped."""
     config = read_json(folder / "config.json")["text_config"]

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from PIL import Image
-from torch.nn import functional
 
 from avcap.encoders.siglip2 import Siglip2
-from avcap.encoders.text_encoders import siglip_tower
+from avcap.encoders.text_encoders import clip_embedding, siglip_tower
 from avcap.kernels.runtime import Runtime
 from avcap.pretrained.answers import Answer
 from avcap.pretrained.prompts import SHORT_CAPTION
@@ -36,4 +35,4 @@ class Reranker:
     def _embed_clip(self, frames: Sequence[Image.Image]) -> np.ndarray:
         pixels = [self._vision.resize(torch.from_numpy(np.array(frame)).permute(2, 0, 1)) for frame in frames]
         vectors = self._vision.embed(torch.stack(pixels)[:, None].to(self._runtime.device)).float()
-        return functional.normalize(functional.normalize(vectors).mean(0), dim=0).cpu().numpy()
+        return clip_embedding(vectors.cpu().numpy())

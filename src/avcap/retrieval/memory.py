@@ -14,6 +14,7 @@ from torch import Tensor
 
 from avcap.core.prefetch import each_ahead
 from avcap.decoding.mbr import choose
+from avcap.encoders.text_encoders import clip_embedding
 from avcap.formats.outputs import Hypothesis
 from avcap.kernels.runtime import Runtime
 from avcap.metrics.cider import Idf, cider_matrix
@@ -95,15 +96,6 @@ class Memory:
         # probability to the maximum.
         [consensus] = choose([(1.0, _hypotheses(mass))], lambda found: cider_matrix(found.tokens, self.idf), [1.0])
         return _hypotheses({consensus: 0.0, **mass} | {consensus: max(mass.values())})
-
-
-def clip_embedding(vectors: np.ndarray) -> np.ndarray:
-    """The normalised mean of a clip's normalised vectors."""
-
-    def unit(x: np.ndarray) -> np.ndarray:
-        return x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-12)
-
-    return unit(unit(vectors).mean(0))
 
 
 def _hypotheses(mass: Mapping[str, float]) -> list[Hypothesis]:
